@@ -1,0 +1,54 @@
+"""MAD-GAN-Sim's cost (Ghosh et al., 2018, appendix B): similar generators must compete."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from madgan_jax.adversaries.standard import Standard, fooling_loss
+from madgan_jax.play import Discriminator, Play
+
+
+def cosine(left: Array, right: Array) -> Array:
+    """The cosine of the angle between two feature vectors."""
+    return optax.losses.cosine_similarity(left, right, epsilon=1e-12)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Competing(Standard):
+    """Each generator must outscore the others on the same z, by as much as it resembles them.
+
+    Attributes:
+        weight: The paper's lambda.
+        constraint: Whether to enforce the mean of a generator's k - 1 constraints, or the most
+            violated one.
+        similarity: Takes the discriminator's feature vectors of two examples to one number.
+    """
+
+    weight: float = 1e-3
+    constraint: Literal["mean", "most-violated"] = "mean"
+    similarity: Callable[[Array, Array], Array] = cosine
+
+    def generator_loss(self, d: Discriminator, play: Play) -> Array:
+        k = play.round.generators.count
+        if k == 1:
+            return super().generator_loss(d, play)
+        # Each generator's term has its own z, so that the constraints cannot contradict each other.
+        z = jnp.stack([play.noise(play.round.generators.latent) for _ in range(k)])
+        fakes = play.generate(z)  # [term, generator, batch, ...]
+        term = np.arange(k)
+        rival = (term[:, None] + term[1:]) % k
+        logits, features = d.with_features(fakes[term, term])
+        rival_logits, rival_features = d.with_features(
+            jax.lax.stop_gradient(fakes[term[:, None], rival])
+        )
+        similarity = jnp.vectorize(self.similarity, signature="(n),(n)->()")
+        margins = jax.nn.sigmoid(rival_logits) + similarity(features[:, None], rival_features)
+        margin = {"mean": jnp.mean, "most-violated": jnp.max}[self.constraint](margins, axis=1)
+        violation = jax.nn.relu(margin - jax.nn.sigmoid(logits))
+        return (fooling_loss(logits, self.saturating) + self.weight * violation).mean(1).sum()

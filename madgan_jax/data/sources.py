@@ -1,0 +1,122 @@
+"""From a DATA string to examples."""
+
+import dataclasses
+import functools
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from madgan_jax.data import arrays, folders, store, triples
+from madgan_jax.data.dataset import Dataset, blocks
+from madgan_jax.data.mixtures import MIXTURES
+from madgan_jax.data.tfds import load_tfds
+from madgan_jax.errors import MadganError, first_line
+
+_TABLES = (".csv", ".tsv")
+
+
+def load(data: Any, size: int | None = None) -> Dataset:
+    """Load a DATA string, a path or an array.
+
+    Args:
+        data: `gmm1d`, `ring` or `grid`; a folder or zip of images; a folder of idx files; an
+            `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA` or
+            `compositional:DATA`; or an array of rows or of images.
+        size: The side of the square that images are scaled and cropped to.
+    """
+    if size is not None and size < 1:
+        raise MadganError(f"size must be at least 1, not {size}")
+    if isinstance(data, os.PathLike):
+        dataset = _load_path(Path(data), size)
+    elif isinstance(data, str):
+        dataset = _load_string(data, size)
+    else:
+        decoded = arrays.read_array(np.asarray(data), "the array", size)
+        columns = tuple(map(str, data.columns)) if hasattr(data, "columns") else None
+        dataset = store.in_memory(dataclasses.replace(decoded, columns=columns))
+    if size is not None and not dataset.is_images:
+        raise MadganError(f"size is for images, but {dataset.source or 'the array'} is a table")
+    return dataset
+
+
+def load_test_split(data: str) -> Dataset | None:
+    """The held-out examples that come with a folder of idx files or a TFDS set."""
+    if data.startswith("tfds:"):
+        return load_tfds(data.removeprefix("tfds:"), None, test=True)
+    files = folders.list_files(Path(data)) if Path(data).is_dir() else []
+    test = arrays.find_idx(files, test=True)
+    return _load_path(test, None) if test and test != arrays.find_idx(files) else None
+
+
+def _load_string(data: str, size: int | None) -> Dataset:
+    prefix, colon, rest = data.partition(":")
+    if data in MIXTURES:
+        points = MIXTURES[data].sample(MIXTURES[data].training_size, seed=0)
+        dataset = store.in_memory(store.Decoded([points], columns=("x", "y")[: points.shape[1]]))
+    elif colon and prefix == "tfds":
+        dataset = cast(Dataset, load_tfds(rest, size))
+    elif colon and prefix in triples.LAYOUTS:
+        return _load_triples(cast(triples.Layout, prefix), _load_string(rest, None), size)
+    elif not data:
+        raise MadganError("the path of the data is empty")
+    else:
+        return _load_path(Path(data), size)
+    return dataclasses.replace(dataset, source=data)
+
+
+def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Dataset:
+    if not base.is_images or (layout == "stacked" and base.shape[2] != 1):
+        kind = "grey images" if layout == "stacked" else "images"
+        raise MadganError(f"{layout}: needs {kind}, but {base.source} has shape {base.shape}")
+    if layout == "compositional" and size and size % 2:
+        raise MadganError(f"compositional: needs an even size, not {size}")
+    side = size // 2 if size and layout == "compositional" else size
+    framed = functools.partial(triples.frame, side=side)
+    parts = store.cached(
+        (base.fingerprint, base.shape, side),
+        [],
+        lambda: store.Decoded(map(framed, blocks(base.examples))),
+    )
+    return Dataset(
+        triples.Triples.draw(parts.examples, layout),
+        f"{layout}:{parts.fingerprint}",
+        skipped=base.skipped,
+        source=f"{layout}:{base.source}",
+    )
+
+
+def _load_path(given: Path, size: int | None) -> Dataset:
+    path = Path(os.path.abspath(given.expanduser()))
+    if not path.exists():
+        raise MadganError(f"{given} does not exist")
+    try:
+        files = folders.list_files(path) if path.is_dir() else [path]
+        dataset = store.cached((path, size), files, lambda: _decode(path, files, size))
+    except MadganError:
+        raise
+    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        raise MadganError(f"cannot read {given}: {first_line(error)}") from error
+    return dataclasses.replace(dataset, source=str(path))
+
+
+def _decode(path: Path, files: list[Path], size: int | None) -> store.Decoded:
+    suffix = path.suffix.lower()
+    if idx := arrays.find_idx(files):
+        return arrays.read_idx(idx, size)
+    if path.is_dir():
+        return folders.read_files(path, files, size)
+    if suffix in folders.SUFFIXES:
+        return folders.read_files(path.parent, files, size)
+    if suffix in _TABLES:
+        from madgan_jax.data.tables import read_table  # DuckDB is slow to import.
+
+        return read_table(path)
+    readers = {".zip": folders.read_zip, ".npy": arrays.read_npy, ".npz": arrays.read_npz}
+    if suffix not in readers:
+        known = ", ".join([*readers, *_TABLES])
+        raise MadganError(f"cannot read {path}: data is a folder, an image, or one of {known}")
+    return readers[suffix](path, size)

@@ -1,0 +1,35 @@
+"""What stands in for JAX's two product primitives: the choice of precision and of lowering."""
+
+from typing import Any, Literal
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from madgan_jax.lowering.convolution import as_matrix_products
+
+Precision = Literal["float32", "bfloat16"]
+
+
+def dot(lhs: Array, rhs: Array, *, narrow: bool, on_cpu: bool, **params: Any) -> Array:
+    """`lax.dot_general_p`, on bfloat16 operands if `narrow`."""
+    if narrow and _may_narrow(lhs, rhs, params):
+        lhs, rhs = lhs.astype(jnp.bfloat16), rhs.astype(jnp.bfloat16)
+        params["preferred_element_type"] = jnp.dtype(jnp.float32)
+    return lax.dot_general_p.bind(lhs, rhs, **params)
+
+
+def convolution(lhs: Array, rhs: Array, *, narrow: bool, on_cpu: bool, **params: Any) -> Array:
+    """`lax.conv_general_dilated_p`: matrix products on a CPU, and XLA's own elsewhere."""
+    dtype = params["preferred_element_type"] or lhs.dtype
+    operands = jnp.dtype(jnp.bfloat16) if narrow and _may_narrow(lhs, rhs, params) else lhs.dtype
+    if on_cpu and jnp.issubdtype(dtype, jnp.floating):
+        return as_matrix_products(lhs, rhs, operands, **params).astype(dtype)
+    if operands != lhs.dtype:
+        # cuDNN accumulates in float32 anyway, and XLA would widen the operands of a wider result.
+        params["preferred_element_type"] = None
+    lhs, rhs = lhs.astype(operands), rhs.astype(operands)
+    return lax.conv_general_dilated_p.bind(lhs, rhs, **params).astype(dtype)
+
+
+def _may_narrow(lhs: Array, rhs: Array, params: dict[str, Any]) -> bool:
+    return lhs.dtype == rhs.dtype == jnp.float32 and params["precision"] is None

@@ -1,0 +1,1 @@
+"""Scores of samples: arrays in, numbers out."""

@@ -1,0 +1,35 @@
+"""The papers' networks, as Flax Linen modules.
+
+A generator is a `Chain`, whose `split` gives a trunk to share and a head. A discriminator returns
+features, on which the adversary puts its head.
+"""
+
+from madgan_jax.nets.dcgan import (
+    dcgan_discriminator,
+    dcgan_generator,
+    small_discriminator,
+    small_generator,
+)
+from madgan_jax.nets.mlp import (
+    fourier_discriminator,
+    maxout_discriminator,
+    mlp_discriminator,
+    mlp_generator,
+)
+from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
+from madgan_jax.network import Chain
+
+__all__ = [
+    "Chain",
+    "dcgan_discriminator",
+    "dcgan_generator",
+    "fourier_discriminator",
+    "maxout_discriminator",
+    "mlp_discriminator",
+    "mlp_generator",
+    "residual_discriminator",
+    "resnet_discriminator",
+    "resnet_generator",
+    "small_discriminator",
+    "small_generator",
+]

@@ -1,0 +1,115 @@
+"""Many steps in one call to the devices, with the host a chunk ahead of them."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from madgan_jax.core import GAN
+from madgan_jax.data import Dataset
+from madgan_jax.data.order import shuffled
+from madgan_jax.runs.config import Config
+from madgan_jax.runs.devices import AXIS
+from madgan_jax.step import State
+
+_EVERYWHERE = PartitionSpec()
+_BY_EXAMPLE = PartitionSpec(None, None, AXIS)  # [step, batch of that step, example, ...]
+
+
+class Chunk(NamedTuple):
+    """Steps that have run: each one's `info`, and a copy of the state after them if it was asked for."""
+
+    stop: int
+    info: dict[str, np.ndarray]
+    state: State | None
+    time: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Stepper:
+    """Runs a GAN's steps on a mesh. A step's keys and examples follow from the seed and its number."""
+
+    gan: GAN
+    config: Config
+    dataset: Dataset
+    mesh: Mesh
+
+    def initial_state(self) -> State:
+        """The state before the first step."""
+        return self.gan.init(self._key(0), example_batch(self.config))
+
+    def run(self, state: State, plan: Callable[[int], tuple[int, bool] | None]) -> Iterator[Chunk]:
+        """Step on from `state`, which is used up.
+
+        `plan(start)` gives the step at which the next chunk stops and whether its state is wanted,
+        or None to end. A chunk is yielded only once the next is under way, so the devices never
+        wait for the host.
+        """
+        start, behind = int(state.step), None
+        state = jax.device_put(state, NamedSharding(self.mesh, _EVERYWHERE))
+        key = self._key(1)
+        while planned := plan(start):
+            stop, wanted = planned
+            state, info = self._advance(state, key, self._batches(start, stop))
+            ahead = (stop, info, _copy(state) if wanted else None)
+            if behind:
+                yield _finished(*behind)
+            start, behind = stop, ahead
+        if behind:
+            yield _finished(behind[0], behind[1], state)
+
+    def _key(self, purpose: int) -> Array:
+        return jax.random.fold_in(jax.random.key(self.config.training.seed), purpose)
+
+    def _batches(self, start: int, stop: int) -> Array:
+        training = self.config.training
+        shape = (stop - start, self.gan.step.batches, training.batch_size)
+        per_step = shape[1] * shape[2]
+        indices = shuffled(len(self.dataset), training.seed, start * per_step, stop * per_step)
+
+        def read(part: Any) -> np.ndarray:
+            return self.config.data.units.pack(
+                self.dataset.examples[indices.reshape(shape)[part[:3]]]
+            )
+
+        sharding = NamedSharding(self.mesh, _BY_EXAMPLE)
+        return jax.make_array_from_callback((*shape, *self.config.data.shape), sharding, read)
+
+    @functools.cached_property
+    def _advance(self) -> Callable[[State, Array, Array], tuple[State, dict[str, Array]]]:
+        several = self.mesh.size > 1
+        step = dataclasses.replace(self.gan.step, axis_name=AXIS if several else None)
+
+        def advance(state: State, key: Array, batches: Array) -> tuple[State, dict[str, Array]]:
+            def one(state: State, packed: Array) -> tuple[State, dict[str, Array]]:
+                real = list(self.config.data.units.unpack(packed))
+                return step(state, jax.random.fold_in(key, state.step), real)
+
+            return jax.lax.scan(one, state, batches)
+
+        specs = {"in_specs": (_EVERYWHERE, _EVERYWHERE, _BY_EXAMPLE), "out_specs": _EVERYWHERE}
+        mapped = (
+            jax.shard_map(advance, mesh=self.mesh, check_vma=False, **specs) if several else advance
+        )
+        return jax.jit(mapped, donate_argnums=0)
+
+
+def example_batch(config: Config) -> np.ndarray:
+    """A batch of the right shape for `GAN.init`."""
+    return np.zeros((2, *config.data.shape), np.float32)
+
+
+@jax.jit
+def _copy(state: State) -> State:
+    return jax.tree.map(jnp.copy, state)
+
+
+def _finished(stop: int, info: dict[str, Array], state: State | None) -> Chunk:
+    return Chunk(stop, jax.device_get(info), state, time.time())

@@ -1,0 +1,61 @@
+"""Which devices train, and how JAX is set up for them."""
+
+import contextlib
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
+from jax.sharding import Mesh
+
+from madgan_jax.errors import MadganError
+from madgan_jax.files import cache_folder
+
+AXIS = "devices"
+
+
+def mesh(batch_size: int, count: int | None) -> Mesh:
+    """`count` devices, or as many as can share the batch evenly."""
+    available = jax.device_count()
+    if count is None:
+        count = max(n for n in range(1, available + 1) if batch_size % n == 0)
+    if count > available:
+        raise MadganError(f"devices={count}, but JAX sees {available}")
+    if batch_size % count:
+        raise MadganError(f"batch_size={batch_size} does not divide among {count} devices")
+    return Mesh(np.array(jax.devices()[:count]), (AXIS,))
+
+
+def has_bfloat16() -> bool:
+    """Whether the default device multiplies bfloat16 matrices faster than float32 ones."""
+    device = jax.devices()[0]
+    if device.platform == "cpu":
+        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+        return bool(features.get("AVX512BF16"))
+    if device.platform == "gpu":
+        return device.compute_capability.split(".")[0] not in ("5", "6", "7")
+    return device.platform == "tpu"
+
+
+@contextlib.contextmanager
+def compilation_cached() -> Iterator[None]:
+    """Keep compiled programs on disk for the span of the block, unless the user has a cache."""
+    if jax.config.values["jax_compilation_cache_dir"]:
+        yield
+        return
+    ours = {
+        "jax_compilation_cache_dir": str(cache_folder("compiled")),
+        "jax_persistent_cache_min_compile_time_secs": 0.0,
+    }
+    theirs = {name: jax.config.values[name] for name in ours}
+
+    def configure(values: dict[str, object]) -> None:
+        for name, value in values.items():
+            jax.config.update(name, value)
+        compilation_cache.reset_cache()
+
+    configure(ours)
+    try:
+        yield
+    finally:
+        configure(theirs)

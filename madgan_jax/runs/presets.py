@@ -1,0 +1,104 @@
+"""The papers' set-ups. Where a paper is silent, docs/methods.md says what was chosen."""
+
+from typing import Any
+
+_PAPER = {"schedule": "constant", "average": 0.0, "optimizer": "adam", "latent": "normal"}
+
+_MADGAN = _PAPER | {
+    "method": "madgan",
+    "generators": 3,
+    "generator_rate": 2e-4,
+    "discriminator_rate": 2e-4,
+    "beta1": 0.5,
+    "beta2": 0.999,
+}
+
+_CESGAN = _PAPER | {
+    "method": "cesgan",
+    "selection": "paper",
+    "generators": 1,
+    "latent_size": 128,
+    "generator_rate": 1e-4,
+    "discriminator_rate": 1e-4,
+    "beta1": 0.5,
+    "beta2": 0.9,
+    "dropout": 0.5,
+    "penalty": 10.0,
+    "batch_size": 64,
+}
+
+_CESGAN_POINTS = _CESGAN | {
+    "nets": "maxout",
+    "generator_width": 400,
+    "discriminator_width": 200,
+    "standardize": False,
+    "batch_size": 100,
+    "steps": 400_000,
+}
+
+_CESGAN_MNIST = _CESGAN | {"nets": "ct-small", "generator_width": 64, "discriminator_width": 64}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "madgan-gmm1d": _MADGAN
+    | {
+        "generators": 4,
+        "nets": "mlp",
+        "generator_width": 128,
+        "discriminator_width": 128,
+        "latent": "uniform",
+        "latent_size": 64,
+        "generator_rate": 1e-4,
+        "discriminator_rate": 1e-4,
+        "standardize": False,
+        "batch_size": 128,
+        "steps": 200_000,
+        "codes": 5,
+        "code": 32,
+    },
+    "madgan-stacked-mnist": _MADGAN
+    | {
+        "nets": "small",
+        "generator_width": 8,
+        "discriminator_width": 4,
+        "latent_size": 256,
+        "batch_size": 128,
+        "steps": 50_000,
+        "codes": 156,
+    },
+    "madgan-svhn": _MADGAN
+    | {
+        "nets": "dcgan",
+        "size": 32,
+        "generator_width": 128,
+        "discriminator_width": 128,
+        "latent_size": 100,
+        "batch_size": 64,
+        "steps": 30_000,
+        "weight": 1e-4,
+    },
+    "cesgan-grid": _CESGAN_POINTS,
+    "cesgan-ring": _CESGAN_POINTS,
+    "cesgan-mnist": _CESGAN_MNIST | {"batch_size": 50, "steps": 50_000},
+    "cesgan-stacked-mnist": _CESGAN_MNIST | {"steps": 100_000},
+    "cesgan-cifar10": _CESGAN
+    | {
+        "nets": "ct-small",
+        "size": 32,
+        "generator_width": 128,
+        "discriminator_width": 128,
+        "steps": 50_000,
+    },
+    "cesgan-cifar10-resnet": _CESGAN
+    | {
+        "nets": "resnet",
+        "size": 32,
+        "generator_width": 128,
+        "discriminator_width": 128,
+        "generator_rate": 2e-4,
+        "discriminator_rate": 2e-4,
+        "beta1": 0.0,
+        "schedule": "linear",
+        "steps": 100_000,
+    },
+}
+"""Settings by preset. One that is a method's own, such as InfoGAN's `codes`, applies to it alone."""
