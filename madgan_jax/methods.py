@@ -40,7 +40,7 @@ class Method:
                 method's cost, and the keywords of `compose`.
         """
         settings = self.defaults | settings
-        own = _take(settings, ["discriminator_optimizer", "discriminator_steps", *self.options])
+        own = _take(settings, ["discriminator_optimizer", "discriminator_steps", *self.options()])
         return compose(generator, self.adversary(discriminator, **own), **settings)
 
     def adversary(self, discriminator: Body, **settings: Any) -> Adversary:
@@ -49,20 +49,21 @@ class Method:
         fields = {name.removeprefix("discriminator_"): value for name, value in settings.items()}
         return self.cost(body, **fields)
 
-    @property
-    def options(self) -> dict[str, Any]:
+    def options(self, given: dict[str, Any] | None = None) -> dict[str, Any]:
         """The settings that are this method's own, with their types."""
         common = _fields(Adversary)
         return {name: kind for name, kind in _fields(self.cost).items() if name not in common}
 
     def spell_out(self, options: dict[str, Any]) -> dict[str, Any]:
         """`options`, with the default of each that is missing."""
-        return {name: getattr(self.cost, name) for name in self.options} | options
+        return {name: getattr(self.cost, name) for name in self.options()} | options
 
 
 RULES = {
     "paper": Selection(),
-    "paired": Selection(reference="current", optimizers="separate"),
+    "duel": Selection(
+        distance=distances.log_energy, reference="core", core_probability=0.2, optimizers="separate"
+    ),
 }
 """The named selection rules."""
 
@@ -82,11 +83,12 @@ class Ensemble:
             **settings: `core`, an `Adversary` or the name of a method; `auxiliaries`, a list of
                 such in the order in which they are tried; `selection`, a `Selection` or the name
                 of one in `RULES`, and any of its fields; `discriminator_optimizer` for the named
-                costs, `discriminator_steps` for a named core, and the keywords of `compose`.
+                costs, `discriminator_steps` and the settings of a named core, and the keywords of `compose`.
         """
         settings = self.defaults | settings
         core, auxiliaries, selection = map(settings.pop, ("core", "auxiliaries", "selection"))
         shared = _take(settings, ["discriminator_optimizer"])
+        cores = _take(settings, ["discriminator_steps", *self._core_options(core)])
         changes = _take(settings, _fields(Selection))
         if isinstance(changes.get("distance"), str):
             changes["distance"] = _lookup(distances.DISTANCES, changes["distance"], "distance")
@@ -99,29 +101,37 @@ class Ensemble:
 
         return compose(
             generator,
-            build(core, **_take(settings, ["discriminator_steps"])),
+            build(core, **cores),
             [build(auxiliary) for auxiliary in auxiliaries],
             selection=dataclasses.replace(rule, **changes),
             **settings,
         )
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """The settings that are this method's own, with their types as a run stores them."""
+    def options(self, given: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The settings of this method and of the `given` core, with their types in a config."""
         cost: Any = Literal[tuple(COSTS)]
-        return _fields(Selection) | {
-            "core": cost,
-            "auxiliaries": list[cost],
-            "selection": Literal[tuple(RULES)],
-            "distance": Literal[tuple(distances.DISTANCES)],
-        }
+        core = (self.defaults | (given or {}))["core"]
+        return (
+            self._core_options(core)
+            | _fields(Selection)
+            | {
+                "core": cost,
+                "auxiliaries": list[cost],
+                "selection": Literal[tuple(RULES)],
+                "distance": Literal[tuple(distances.DISTANCES)],
+            }
+        )
 
     def spell_out(self, options: dict[str, Any]) -> dict[str, Any]:
         """`options`, with the default of each that is missing."""
         parts = {name: self.defaults[name] for name in ("core", "auxiliaries", "selection")}
         rule = RULES[(parts | options)["selection"]]
         distance = next(name for name, f in distances.DISTANCES.items() if f is rule.distance)
-        return parts | vars(rule) | {"distance": distance} | options
+        core = COSTS[(parts | options)["core"]].spell_out({})
+        return parts | core | vars(rule) | {"distance": distance} | options
+
+    def _core_options(self, core: str | Adversary) -> dict[str, Any]:
+        return {} if isinstance(core, Adversary) else _lookup(COSTS, core, "cost").options()
 
 
 def _fields(kind: type) -> dict[str, Any]:
@@ -160,7 +170,7 @@ modereg = Method(adversaries.ModeRegularized)
 infogan = Method(adversaries.Information)
 r3gan = Method(adversaries.Relativistic, _trained_by(optax.adam(2e-4, b1=0.0, b2=0.99)))
 cesgan = Ensemble(
-    _PENALISED | {"core": "ct-gan", "auxiliaries": ["gan", "began"], "selection": "paired"}
+    _PENALISED | {"core": "ct-gan", "auxiliaries": ["gan", "began"], "selection": "duel"}
 )
 
 COSTS = {

@@ -40,7 +40,7 @@ def lowered(function: Callable[P, T], precision: Precision = "float32") -> Calla
         if not (on_cpu or narrow):
             return function(*args, **kwargs)
         rules: Rules = {
-            lax.dot_general_p: functools.partial(products.dot, narrow=narrow, on_cpu=on_cpu),
+            lax.dot_general_p: functools.partial(products.dot, narrow=narrow),
             lax.conv_general_dilated_p: functools.partial(
                 products.convolution, narrow=narrow, on_cpu=on_cpu
             ),

@@ -5,30 +5,33 @@ the processor. So each patch covers a tile of neighbouring outputs, and the kern
 banded matrix that computes the whole tile. The zeros in the band cost less than they save.
 """
 
-import math, os
+import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
-from madgan_jax.lowering.geometry import Axis, every, interleave, product, separate, window
+from madgan_jax.lowering.geometry import Axis, every, interleave, product, separate, settled, window
 
-E_ = os.environ.get
 
 # The width of a product's result from which the processor's vector units are full.
-_COLUMNS = int(E_("COL", 64))
+_COLUMNS = 64
+
+# How many times more channels one side must have than the other to count as the wide side.
+_LOPSIDED = 8
 
 
 class Tiling(NamedTuple):
-    """Tile `t` reads inputs from `t * step + start`; `taps[i, j]` joins input i to its output j."""
+    """Tile t reads from `t * step + start`; `taps[i, j]` is the one-hot tap from input i to output j."""
 
     tiles: int
     step: int
     start: int
-    taps: np.ndarray  # [inputs, outputs], with -1 where no tap joins them
+    taps: np.ndarray
 
 
 class Banded:
@@ -42,45 +45,32 @@ class Banded:
         return self._convolve(fine, kernel, tilings, [axis.coarse for axis in self.axes])
 
     def up(self, coarse: Array, kernel: Array) -> Array:
-        if kernel.shape[-1] >= int(E_("FOLD", 8)) * kernel.shape[-2]:
-            tilings = self._downward(coarse.shape[-1])
-            tile = [tiling.taps.shape[1] for tiling in tilings]
-            lengths = [tiling.tiles * size for tiling, size in zip(tilings, tile, strict=True)]
-            coarse = separate(window(coarse.astype(self.dtype), [0] * len(tile), lengths), tile)
-            band = _band(kernel, tilings).astype(self.dtype)
-            p = product("mn,kn->mk", coarse.reshape(-1, band.shape[1]), band)
-            fine = jnp.zeros_like(
-                p, shape=(len(coarse), *[a.fine for a in self.axes], kernel.shape[-2])
-            )
-            return jax.linear_transpose(lambda x: _patches(x, tilings), fine)(p)[0]
-        columns = kernel.shape[-2] * math.prod(axis.stride for axis in self.axes)
-        tilings = list(map(_upward, self.axes, self._tile(columns)))
+        channels, outputs = kernel.shape[-2:]
         sizes = [axis.fine for axis in self.axes]
-        return self._convolve(coarse, kernel.swapaxes(-1, -2), tilings, sizes)
+        if outputs < _LOPSIDED * channels:
+            columns = channels * math.prod(axis.stride for axis in self.axes)
+            tilings = list(map(_upward, self.axes, self._tile(columns)))
+            return self._convolve(coarse, kernel.swapaxes(-1, -2), tilings, sizes)
+        # Patches of the wide side would be large, so make the narrow side's and add them up.
+        tilings = self._downward(outputs)
+        band = _band(kernel, tilings).astype(self.dtype)
+        patches = product("mn,kn->mk", _tiles(settled(coarse, self.dtype), tilings), band)
+        fine = jnp.zeros_like(patches, shape=(len(coarse), *sizes, channels))
+        (fine,) = jax.linear_transpose(lambda grid: _patches(grid, tilings), fine)(patches)
+        return settled(fine, fine.dtype)
 
     def kernel(self, fine: Array, coarse: Array) -> Array:
         tilings = self._downward(coarse.shape[-1])
-        tile = [tiling.taps.shape[1] for tiling in tilings]
-        lengths = [tiling.tiles * size for tiling, size in zip(tilings, tile, strict=True)]
-        patches = _patches(fine.astype(self.dtype), tilings)
-        coarse = separate(window(coarse.astype(self.dtype), [0] * len(tile), lengths), tile)
-        n = math.gcd(len(patches), int(E_("SK", 1 << 30)))
-        if "SK" in os.environ and n < len(patches):
-            band = product(
-                "gmk,gmn->gkn",
-                patches.reshape(-1, n, patches.shape[1]),
-                coarse.reshape(len(patches) // n, n, -1),
-            ).sum(0)
-        else:
-            band = product("mk,mn->kn", patches, coarse.reshape(len(patches), -1))
+        patches = _patches(settled(fine, self.dtype), tilings)
+        band = product("mk,mn->kn", patches, _tiles(settled(coarse, self.dtype), tilings))
         shape = (*(axis.taps for axis in self.axes), fine.shape[-1], coarse.shape[-1])
         kernel = jnp.zeros_like(band, shape=shape)
-        return jax.linear_transpose(lambda k: _band(k, tilings), kernel)(band)[0]
+        return jax.linear_transpose(lambda kernel: _band(kernel, tilings), kernel)(band)[0]
 
     def _tile(self, columns: int) -> list[int]:
-        """How many coarse positions a tile spans: one, or along the last axis enough to be wide."""
+        """How many coarse positions a tile spans: one, but on the last axis enough to be wide."""
         coarse = self.axes[-1].coarse
-        tiles = -(-coarse // 2 ** max(0, round(math.log2(int(E_("COL", 64)) / columns))))
+        tiles = -(-coarse // 2 ** max(0, round(math.log2(_COLUMNS / columns))))
         return [1] * (len(self.axes) - 1) + [-(-coarse // tiles)]
 
     def _downward(self, columns: int) -> list[Tiling]:
@@ -89,7 +79,7 @@ class Banded:
     def _convolve(
         self, grid: Array, kernel: Array, tilings: list[Tiling], sizes: list[int]
     ) -> Array:
-        patches = _patches(grid.astype(self.dtype), tilings)
+        patches = _patches(settled(grid, self.dtype), tilings)
         tiles = product("mk,kn->mn", patches, _band(kernel, tilings).astype(self.dtype))
         shape = [tiling.tiles for tiling in tilings] + [tiling.taps.shape[1] for tiling in tilings]
         result = interleave(tiles.reshape(len(grid), *shape, -1), len(sizes))
@@ -97,8 +87,8 @@ class Banded:
 
 
 def _joins(axis: Axis, fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    tap, rest = np.divmod(fine - coarse * axis.stride + axis.low, axis.dilation)
-    return np.where((rest == 0) & (tap >= 0) & (tap < axis.taps), tap, -1)
+    offsets = fine - coarse * axis.stride + axis.low
+    return offsets[..., None] == np.arange(axis.taps) * axis.dilation
 
 
 def _downward(axis: Axis, tile: int) -> Tiling:
@@ -110,67 +100,44 @@ def _downward(axis: Axis, tile: int) -> Tiling:
 def _upward(axis: Axis, tile: int) -> Tiling:
     fine = np.arange(tile * axis.stride)
     first = -(((axis.taps - 1) * axis.dilation - axis.low) // axis.stride)
-    coarse = np.arange(first, (fine[-1] + axis.low) // axis.stride + 1)
+    coarse = np.arange(first, max(first, (len(fine) - 1 + axis.low) // axis.stride) + 1)
     return Tiling(-(-axis.fine // len(fine)), tile, first, _joins(axis, fine, coarse[:, None]))
 
 
 def _patches(grid: Array, tilings: list[Tiling]) -> Array:
     """A row for each tile, holding the inputs that it reads."""
-    lengths = [(t.tiles - 1) * t.step + len(t.taps) for t in tilings]
     *outer, last = tilings
-    # Along the last axis a patch is contiguous, so it is copied as a few long runs.
-    runs = -(-len(last.taps) // last.step)
-    lengths[-1] = (last.tiles + runs - 1) * last.step
+    # Along the last axis a patch is contiguous, channels and all, so it is copied in long runs.
     channels = grid.shape[-1]
-    if E_("B0", "1") == "1":
-        grid = lax.optimization_barrier(grid)
-    starts = [t.start for t in tilings]
-    starts[-1] *= channels
-    lengths[-1] *= channels
-    grid = window(grid.reshape(*grid.shape[:-2], -1, 1), starts, lengths)
-    if E_("B1", "1") == "1":
-        grid = lax.optimization_barrier(grid)
-    grid = grid.reshape(*grid.shape[:-2], -1, last.step * channels)
-    if E_("BB", "0") == "1":
-        grid = lax.optimization_barrier(grid)
-    pieces = [
-        grid[..., run : run + last.tiles, : (len(last.taps) - run * last.step) * channels]
-        for run in range(runs)
+    runs, run = -(-len(last.taps) // last.step), last.step * channels
+    starts = [t.start for t in outer] + [last.start * channels]
+    lengths = [(t.tiles - 1) * t.step + len(t.taps) for t in outer] + [
+        (last.tiles + runs - 1) * run
     ]
-    if E_("TWO", "0") == "2":
-        grid = jnp.concatenate(pieces, -1)
-        for i, t in reversed(list(enumerate(outer))):
-            if E_("B2", "1") == "1":
-                grid = lax.optimization_barrier(grid)
-            grid = lax.collapse(
-                jnp.stack([every(grid, 1 + i, a, t.step, t.tiles) for a in range(len(t.taps))], -2),
-                grid.ndim - 1,
-            )
-    elif E_("TWO", "0") == "1":
-        grid = jnp.concatenate(pieces, -1)
-        for i, t in reversed(list(enumerate(outer))):
-            if E_("B2", "1") == "1":
-                grid = lax.optimization_barrier(grid)
-            grid = jnp.concatenate(
-                [every(grid, 1 + i, a, t.step, t.tiles) for a in range(len(t.taps))], -1
-            )
-    else:
-        for i, t in reversed(list(enumerate(outer))):
-            pieces = [
-                every(p, 1 + i, a, t.step, t.tiles) for a in range(len(t.taps)) for p in pieces
-            ]
-        grid = jnp.concatenate(pieces, -1)
-    return grid.reshape(-1, grid.shape[-1])
+    grid = window(grid.reshape(*grid.shape[:-2], -1, 1), starts, lengths)
+    grid = grid.reshape(*grid.shape[:-2], -1, run)
+    pieces = [
+        grid[..., i : i + last.tiles, : len(last.taps) * channels - i * run] for i in range(runs)
+    ]
+    for axis, t in reversed(list(enumerate(outer, 1))):
+        pieces = [every(p, axis, i, t.step, t.tiles) for i in range(len(t.taps)) for p in pieces]
+    patches = jnp.concatenate(pieces, -1)
+    return patches.reshape(-1, patches.shape[-1])
+
+
+def _tiles(grid: Array, tilings: list[Tiling]) -> Array:
+    """A row for each tile, holding its outputs."""
+    sizes = [tiling.taps.shape[1] for tiling in tilings]
+    lengths = [tiling.tiles * size for tiling, size in zip(tilings, sizes, strict=True)]
+    tiles = separate(window(grid, [0] * len(sizes), lengths), sizes)
+    return tiles.reshape(-1, math.prod(sizes) * grid.shape[-1])
 
 
 def _band(kernel: Array, tilings: list[Tiling]) -> Array:
     """The matrix that takes a patch to its tile of outputs."""
-    rank = len(tilings)
-    for i, tiling in enumerate(tilings):
-        kernel = jnp.take(kernel, np.maximum(tiling.taps, 0), axis=2 * i, mode="clip")
-        kernel = kernel * (tiling.taps >= 0).reshape(
-            (1,) * 2 * i + tiling.taps.shape + (1,) * (kernel.ndim - 2 * i - 2)
-        )
-    order = [*range(0, 2 * rank + 1, 2), *range(1, 2 * rank + 2, 2)]
-    kernel = kernel.transpose(order)
-    return kernel.reshape(math.prod(kernel.shape[: rank + 1]), -1)
+    taps = functools.reduce(np.kron, (tiling.taps for tiling in tilings))
+    kernel = kernel.reshape(-1, *kernel.shape[-2:])
+    if taps.shape[1] == 1 and np.array_equal(taps[:, 0], np.eye(len(kernel))):
+        return kernel.reshape(-1, kernel.shape[-1])
+    band = jnp.einsum("ijt,tco->icjo", taps.astype(kernel.dtype), kernel)
+    return band.reshape(len(taps) * kernel.shape[1], -1)

@@ -16,10 +16,9 @@ from madgan_jax.lowering.banded import Banded
 from madgan_jax.lowering.geometry import Axis
 from madgan_jax.lowering.winograd import Winograd
 
-import os
 
 # From this many channels on both sides, arithmetic outweighs the traffic to memory.
-_WIDE = int(os.environ.get("WIDE", 64))
+WIDE = 64
 
 
 def as_matrix_products(
@@ -50,8 +49,10 @@ def as_matrix_products(
     else:
         axis = 0 if batch_group_count > 1 else lhs.ndim - 1
         lhs = lhs.reshape(*lhs.shape[:axis], groups, -1, *lhs.shape[axis + 1 :])
-        out = jax.vmap(convolve, (axis, -2), -2)(lhs, rhs.reshape(*rhs.shape[:-1], groups, -1))
-        out = lax.collapse(out, out.ndim - 2)
+        rhs = rhs.reshape(*rhs.shape[:-1], groups, -1)
+        # Groups mostly come from `vmap`; with them in front, these moves cancel its own.
+        out = jax.vmap(convolve)(jnp.moveaxis(lhs, axis, 0), jnp.moveaxis(rhs, -2, 0))
+        out = lax.collapse(jnp.moveaxis(out, 0, -2), out.ndim - 2)
     order = (out_spec[0], *out_spec[2:], out_spec[1])
     return out.transpose([order.index(i) for i in range(out.ndim)])
 
@@ -77,7 +78,7 @@ def _convolve(
 
     def lowering(batch: int, channels: Sequence[int], *columns: Sequence[int]) -> Banded | Winograd:
         axes = list(map(Axis, *columns))
-        if min(channels) >= _WIDE and all(axis.dilation == 1 for axis in axes):
+        if min(channels) >= WIDE and all(axis.dilation == 1 for axis in axes):
             return Winograd(axes, batch, dtype)
         return Banded(axes, dtype)
 

@@ -59,3 +59,8 @@ def product(subscripts: str, left: Array, right: Array) -> Array:
     """A matrix product, accumulated in at least float32."""
     dtype = jnp.promote_types(left.dtype, jnp.float32)
     return jnp.einsum(subscripts, left, right, preferred_element_type=dtype)
+
+
+def settled(grid: Array, dtype: jnp.dtype) -> Array:
+    """`grid` as `dtype`, in memory. Fused into padding and slicing, its sums are not vectorised."""
+    return lax.optimization_barrier(grid.astype(dtype))

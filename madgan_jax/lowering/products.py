@@ -1,5 +1,6 @@
 """What stands in for JAX's two product primitives: the choice of precision and of lowering."""
 
+import math
 from typing import Any, Literal
 
 import jax.numpy as jnp
@@ -9,10 +10,17 @@ from madgan_jax.lowering.convolution import as_matrix_products
 
 Precision = Literal["float32", "bfloat16"]
 
+# A product with a side shorter than this, such as a network's first or last on points, would lose
+# precision and gain no speed.
+_THINNEST = 16
 
-def dot(lhs: Array, rhs: Array, *, narrow: bool, on_cpu: bool, **params: Any) -> Array:
+
+def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
     """`lax.dot_general_p`, on bfloat16 operands if `narrow`."""
-    if narrow and _may_narrow(lhs, rhs, params):
+    (summed, _), (batched, _) = params["dimension_numbers"]
+    inner, batch = (math.prod(lhs.shape[i] for i in axes) for axes in (summed, batched))
+    is_thin = min(lhs.size, rhs.size) < _THINNEST * inner * batch or inner < _THINNEST
+    if narrow and not is_thin and _may_narrow(lhs, rhs, params):
         lhs, rhs = lhs.astype(jnp.bfloat16), rhs.astype(jnp.bfloat16)
         params["preferred_element_type"] = jnp.dtype(jnp.float32)
     return lax.dot_general_p.bind(lhs, rhs, **params)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 from jax.extend import core
+from jax.extend.core import primitives
 
 Rules = Mapping[core.Primitive, Callable[..., Any]]
 
@@ -24,9 +25,9 @@ def rewrite(function: Callable[..., Any], rules: Rules) -> Callable[..., Any]:
 class _Substitute(core.Primitive):
     """Stands in an equation for a primitive, and calls a rule when the equation is evaluated."""
 
-    def __init__(self, name: str, rule: Callable[..., Any]) -> None:
-        super().__init__(name)
-        self.rule = rule
+    def __init__(self, original: core.Primitive, rule: Callable[..., Any]) -> None:
+        super().__init__(original.name)
+        self.multiple_results, self.rule = original.multiple_results, rule
 
     def bind(self, *operands: Any, **params: Any) -> Any:
         return self.rule(*operands, **params)
@@ -35,11 +36,19 @@ class _Substitute(core.Primitive):
 def _as_function(program: Any, rules: Rules) -> Callable[..., Any]:
     def replace(equation: Any) -> Any:
         if rule := rules.get(equation.primitive):
-            return equation.replace(primitive=_Substitute(equation.primitive.name, rule))
+            return equation.replace(primitive=_Substitute(equation.primitive, rule))
         if not _is_affected(equation, rules):
             return equation
+        if equation.primitive is primitives.remat_p:
+            return equation.replace(primitive=_Substitute(equation.primitive, recompute))
         retrace = functools.partial(_retrace, rules=rules)
         return equation.replace(params={k: retrace(v) for k, v in equation.params.items()})
+
+    def recompute(*operands: Any, jaxpr: core.Jaxpr, **_: Any) -> Any:
+        # Once differentiated, a `jax.checkpoint` is only a barrier that keeps its body from being
+        # merged with the forward pass.
+        body = _as_function(core.ClosedJaxpr(jaxpr, []), rules)
+        return body(*jax.lax.optimization_barrier(operands))
 
     jaxpr = program.jaxpr.replace(eqns=[replace(equation) for equation in program.jaxpr.eqns])
     return functools.partial(jax.core.eval_jaxpr, jaxpr, program.consts)
@@ -51,8 +60,6 @@ def _retrace(param: Any, rules: Rules) -> Any:
         return tuple(_retrace(item, rules) for item in param)
     if isinstance(param, core.ClosedJaxpr):
         return jax.make_jaxpr(_as_function(param, rules))(*param.in_avals)
-    if isinstance(param, core.Jaxpr):
-        return _retrace(core.ClosedJaxpr(param, []), rules).jaxpr
     return param
 
 

@@ -6,7 +6,7 @@ stride 1 with two or three taps. Two outputs of that take 3 products in place of
 """
 
 import functools
-import math, os
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,9 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from madgan_jax.lowering.geometry import Axis, every, interleave, product, separate, window
-
-E_ = os.environ.get
+from madgan_jax.lowering.geometry import Axis, every, interleave, product, separate, settled, window
 
 
 class Filter(NamedTuple):
@@ -46,7 +44,7 @@ _MINIMAL = {
 }
 
 # With fewer outputs than this for each weight, transforming the kernel costs more than it saves.
-_FEWEST_ROWS = int(E_("ROWS", 512))
+FEWEST_ROWS = 512
 
 
 class Winograd:
@@ -54,7 +52,7 @@ class Winograd:
 
     def __init__(self, axes: Sequence[Axis], batch: int, dtype: jnp.dtype) -> None:
         self.axes, self.batch, self.dtype = axes, batch, dtype
-        worthwhile = batch * math.prod(axis.coarse for axis in axes) >= int(E_("ROWS", 512))
+        worthwhile = batch * math.prod(axis.coarse for axis in axes) >= FEWEST_ROWS
         self.filters = []
         for axis in axes:
             taps = -(-axis.taps // axis.stride)
@@ -90,33 +88,20 @@ class Winograd:
         return kernel.reshape(*taps, fine.shape[-1], coarse.shape[-1])
 
     def _products(self, subscripts: str, left: list[Array], right: list[Array]) -> list[Array]:
-        return [
-            product(subscripts, a.astype(self.dtype), b.astype(self.dtype))
-            for a, b in zip(left, right, strict=True)
-        ]
+        return [product(subscripts, a, b) for a, b in zip(left, right, strict=True)]
 
     def _from_fine(self, fine: Array) -> list[Array]:
         lengths = [
             ((tiles - 1) * f.tile + f.inputs.shape[1]) * stride
             for tiles, f, stride in zip(self.tiles, self.filters, self.strides, strict=True)
         ]
-        if E_("CAST", "1") == "1":
-            fine = fine.astype(self.dtype)
-        if E_("W0", "1") == "1":
-            fine = lax.optimization_barrier(fine)
-        fine = window(fine, [-axis.low for axis in self.axes], lengths)
-        cells = separate(fine, self.strides)
-        if E_("BAR", "1") == "1":
-            cells = lax.optimization_barrier(cells)
+        fine = window(settled(fine, self.dtype), [-axis.low for axis in self.axes], lengths)
+        cells = settled(separate(fine, self.strides), self.dtype)
         return self._unfold(cells, [f.inputs for f in self.filters])
 
     def _from_coarse(self, coarse: Array) -> list[Array]:
         lengths = [tiles * f.tile for tiles, f in zip(self.tiles, self.filters, strict=True)]
-        if E_("CAST", "1") == "1":
-            coarse = coarse.astype(self.dtype)
-        coarse = window(coarse, [0] * len(lengths), lengths)
-        if E_("BAR", "1") == "1":
-            coarse = lax.optimization_barrier(coarse)
+        coarse = window(settled(coarse, self.dtype), [0] * len(lengths), lengths)
         return self._unfold(coarse, [f.outputs for f in self.filters])
 
     def _from_kernel(self, kernel: Array) -> list[Array]:
@@ -126,20 +111,22 @@ class Winograd:
         for i, f in enumerate(self.filters):
             split = (jnp.split(term, f.taps.shape[1], 1 + i) for term in terms)
             terms = [term for taps in split for term in _mix(f.taps, taps)]
-        return [term.reshape(-1, kernel.shape[-1]) for term in terms]
+        return [settled(term, self.dtype).reshape(-1, kernel.shape[-1]) for term in terms]
 
     def _unfold(self, grid: Array, matrices: list[np.ndarray]) -> list[Array]:
         """For each product, a matrix with a row for each tile of `grid`."""
-        terms = [grid]
-        for i, (matrix, f, tiles) in enumerate(zip(matrices, self.filters, self.tiles)):
-            terms = [
-                mixed
-                for term in terms
-                for mixed in _mix(
-                    matrix, [every(term, 1 + i, a, f.tile, tiles) for a in range(matrix.shape[1])]
-                )
-            ]
-        return [term.reshape(self.batch * math.prod(self.tiles), -1) for term in terms]
+        grid = lax.collapse(grid, 1 + len(matrices))
+
+        def at(offsets: Sequence[int]) -> Array:
+            part = grid
+            for i, (offset, f) in enumerate(zip(offsets, self.filters, strict=True)):
+                part = every(part, 1 + i, offset, f.tile, self.tiles[i])
+            return part.astype(jnp.promote_types(grid.dtype, jnp.float32))
+
+        # All axes at once, so that each matrix is one pass over the grid and is rounded once.
+        parts = list(map(at, np.ndindex(*(matrix.shape[1] for matrix in matrices))))
+        terms = _mix(functools.reduce(np.kron, matrices), parts)
+        return [settled(term, self.dtype).reshape(-1, grid.shape[-1]) for term in terms]
 
     def _fold(self, terms: list[Array], matrices: list[np.ndarray]) -> Array:
         """The transpose of `_unfold`: overlapping tiles add up."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from madgan_jax.nets.layers import Activation, Leaky, Maxout, block
@@ -48,21 +48,19 @@ def fourier_discriminator(width: int = 128, depth: int = 2, dropout: float = 0.0
 class FourierFeatures(nn.Module):
     """Standardised points, beside their sines and cosines at fixed random frequencies.
 
-    The frequencies' lengths are spread evenly over the octaves from `lowest` to `highest`, and
-    each wave's height falls as its frequency rises, so that no scale dominates the gradient.
+    The frequencies are spread evenly over the octaves from 1 to `highest`. Each wave's height is
+    the inverse of its frequency, so that all weigh alike in a gradient penalty.
     """
 
     count: int
-    lowest: float = 1.0
-    highest: float = 32.0
-    decay: float = 0.5
+    highest: float = 16.0
 
     def __call__(self, points: Array) -> Array:
-        directions = jax.random.normal(jax.random.key(0), (points.shape[-1], self.count))
-        lengths = jnp.geomspace(self.lowest, self.highest, self.count)
-        frequencies = directions / jnp.linalg.norm(directions, axis=0) * lengths
-        phases = jnp.matmul(points, frequencies, precision="highest")
-        heights = lengths**-self.decay
+        directions = np.random.RandomState(0).standard_normal((points.shape[-1], self.count))
+        lengths = np.geomspace(1, self.highest, self.count, dtype=np.float32)
+        frequencies = directions / np.linalg.norm(directions, axis=0) * lengths
+        phases = jnp.matmul(points, frequencies.astype(np.float32), precision="highest")
+        heights = 1 / lengths[None]
         return jnp.concatenate([points, heights * jnp.sin(phases), heights * jnp.cos(phases)], -1)
 
 

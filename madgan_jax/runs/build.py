@@ -27,9 +27,14 @@ class Pair:
 
 
 NETS = {
-    "points": Pair(
+    "relu": Pair(
         False,
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 3, nn.relu),
+        lambda shape, width, norm, dropout: nets.mlp_discriminator([width] * 3, dropout=dropout),
+    ),
+    "fourier": Pair(
+        False,
+        lambda shape, width: nets.mlp_generator(shape[0], [width] * 4, nn.relu),
         lambda shape, width, norm, dropout: nets.fourier_discriminator(width, dropout=dropout),
     ),
     "mlp": Pair(
@@ -99,7 +104,7 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
     method, settings = METHODS[model.method], dict(model.options)
     if model.discriminator_steps:
         settings["discriminator_steps"] = model.discriminator_steps
-    if "second_stage" in method.options:
+    if "second_stage" in method.options(settings):
         settings["second_stage"] = steps // 2
     return method(
         whole.split(model.shared_layers) if model.shared_layers else whole,

@@ -15,28 +15,42 @@ _COMMON = {
     "seed": 0,
     "standardize": True,
     "devices": None,
-    "shared_layers": -1,
     "latent": "normal",
+    # Generators that differ only in their last layer draw nearly the same from one z.
+    "shared_layers": 0,
     "optimizer": "adam",
+    "beta2": 0.99,
+    "schedule": "cosine",
     "discriminator_steps": None,
     "average": 0.999,
 }
 
 _POINTS = {
     "generators": 8,
-    "nets": "points",
-    "generator_width": 128,
+    "nets": "relu",
+    "generator_width": 64,
     "discriminator_width": 128,
-    "dropout": 0.1,
-    "generator_rate": 1e-3,
-    "discriminator_rate": 1e-3,
-    "beta1": 0.5,
-    "beta2": 0.99,
-    "schedule": "cosine",
+    "dropout": 0.02,
+    "generator_rate": 3e-4,
+    "discriminator_rate": 2e-3,
+    "beta1": 0.0,
     "batch_size": 128,
     "steps": 10_000,
     # Eight bits of mantissa cannot place a point within a narrow mode.
     "precision": "float32",
+}
+
+# A gradient penalty keeps the modes, so its methods can bear sharper eyes and larger steps. Without
+# one, Fourier features trap the generators on the modes that they meet first.
+_PENALISED = ("wgan-gp", "ct-gan", "r3gan", "cesgan")
+_PENALISED_POINTS = {
+    "nets": "fourier",
+    "generator_width": 128,
+    "generator_rate": 3e-3,
+    "discriminator_rate": 3e-3,
+    "beta1": 0.5,
+    "penalty": 0.15,
+    "steps": 20_000,
 }
 
 _IMAGES = {
@@ -46,12 +60,10 @@ _IMAGES = {
     "discriminator_width": 32,
     "dropout": 0.5,
     "latent_size": 128,
-    "generator_rate": 5e-4,
-    "discriminator_rate": 5e-4,
+    "generator_rate": 1e-3,
+    "discriminator_rate": 1e-3,
     "beta1": 0.5,
-    "beta2": 0.99,
-    "schedule": "cosine",
-    "batch_size": 64,
+    "batch_size": 32,
 }
 
 REQUIRED_BY_METHOD: dict[str, dict[str, Any]] = {
@@ -62,12 +74,13 @@ REQUIRED_BY_METHOD: dict[str, dict[str, Any]] = {
 """What belongs to a method, and so overrides a preset that was written for another."""
 
 
-def from_data(dataset: Dataset) -> dict[str, Any]:
-    """The defaults for this data."""
+def from_data(dataset: Dataset, method: str) -> dict[str, Any]:
+    """The defaults for this data and method."""
     if not dataset.is_images:
-        return _COMMON | _POINTS | {"latent_size": max(16, 2 * dataset.shape[0])}
+        penalised = _PENALISED_POINTS if method in _PENALISED else {}
+        return _COMMON | _POINTS | penalised | {"latent_size": max(4, 2 * dataset.shape[0])}
     # A larger set gets more steps but fewer epochs.
-    steps = min(max(2_000, int(round(100 * math.sqrt(len(dataset)), -3))), 50_000)
+    steps = min(max(2_000, int(round(150 * math.sqrt(len(dataset)), -3))), 50_000)
     precision = "bfloat16" if devices.has_bfloat16() else "float32"
     return _COMMON | _IMAGES | {"steps": steps, "precision": precision}
 

@@ -35,13 +35,15 @@ def draw_samples(
         _save_points(path, groups, None if data is None else _spread(data, _POINTS), about.columns)
         return
     shown = range(run.generators) if generator is None else [generator]
-    n = n or 16 * max(4, len(shown))
+    n = 16 * len(shown) if n is None else n
     if n * math.prod(about.shape[:2]) > _MOST_PIXELS:
         raise MadganError(
             f"{n} images are too many for one picture; write them to a folder or .npz"
         )
     counts = [len(range(row, n, len(shown))) for row in range(len(shown))]
-    rows = [run.sample(count, seed, i) for i, count in zip(shown, counts, strict=True) if count]
+    rows = [
+        run.side_by_side(count, seed, i) for i, count in zip(shown, counts, strict=True) if count
+    ]
     _save_images(path, rows if len(shown) > 1 else _square(rows[0]))
 
 

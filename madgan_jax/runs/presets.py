@@ -2,7 +2,13 @@
 
 from typing import Any
 
-_PAPER = {"schedule": "constant", "average": 0.0, "optimizer": "adam", "latent": "normal"}
+_PAPER = {
+    "shared_layers": -1,
+    "schedule": "constant",
+    "average": 0.0,
+    "optimizer": "adam",
+    "latent": "normal",
+}
 
 _MADGAN = _PAPER | {
     "method": "madgan",

@@ -58,7 +58,7 @@ def resolve(
             f"{len(dataset)} of shape {dataset.shape}; choose another folder for a new run"
         )
 
-    settings = (before or _layer(defaults.from_data(dataset), preset, given)) | given
+    settings = (before or _layer(dataset, preset, given)) | given
     settings["devices"] = given.get("devices")
     model = None
     if gan is None:
@@ -90,7 +90,7 @@ def _check(given: dict[str, Any], before: dict[str, Any], custom: bool) -> dict[
     method = (PRESETS.get(given.get("preset", ""), {}) | before | given).get(
         "method", defaults.METHOD
     )
-    types |= types_of(Model) | _stored(METHODS[method].options)
+    types |= types_of(Model) | _stored(METHODS[method].options(before | given))
     del types["options"]
     return parse(given, types)
 
@@ -105,14 +105,14 @@ def _refuse_changes(before: dict[str, Any], given: dict[str, Any]) -> None:
         raise MadganError(f"this run has {'; '.join(changes)}; choose another folder for a new run")
 
 
-def _layer(base: dict[str, Any], preset: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+def _layer(dataset: data.Dataset, preset: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """The preset over the data's defaults, and over both what the method requires."""
-    method = (base | preset | given)["method"]
+    method = (preset | given).get("method", defaults.METHOD)
     required = defaults.REQUIRED_BY_METHOD.get(method, {})
     generators = METHODS[method].defaults.get("generators", 1)
     if generators == 1 or preset.get("generators") == 1:
         required = required | {"generators": generators}
-    return base | preset | required
+    return defaults.from_data(dataset, method) | preset | required
 
 
 def _model(settings: dict[str, Any], dataset: data.Dataset) -> Model:
@@ -124,7 +124,7 @@ def _model(settings: dict[str, Any], dataset: data.Dataset) -> Model:
         )
     method = METHODS[settings["method"]]
     options = method.spell_out(
-        {name: settings[name] for name in method.options if name in settings}
+        {name: settings[name] for name in method.options(settings) if name in settings}
     )
     fields = {name: settings[name] for name in Model.model_fields if name != "options"}
     return Model(**fields, options=_stored(options))

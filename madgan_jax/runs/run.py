@@ -1,6 +1,7 @@
 """A trained run, and sampling from it."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import os
@@ -57,40 +58,55 @@ class Run:
 
     def stream(self, n: int, seed: int = 0, generator: int | None = None) -> Iterator[Samples]:
         """The examples of `sample` in blocks of bounded size, with their generators."""
+        self._check(n, seed, generator)
+        return self._stream(n, seed, generator)
+
+    def side_by_side(self, n: int, seed: int, generator: int) -> np.ndarray:
+        """Like `sample`, but from the same z for every generator, to show how they differ."""
+        self._check(n, seed, generator)
+        blocks = itertools.islice(self._blocks(seed, generator, 0), -(-n // self._block_size))
+        return np.concatenate(list(blocks))[:n]
+
+    def _check(self, n: int, seed: int, generator: int | None) -> None:
         if n < 1:
             raise MadganError(f"the number of samples must be at least 1, not {n}")
         if not 0 <= seed < 2**32:
             raise MadganError(f"seed must lie between 0 and {2**32 - 1}, not {seed}")
         if generator is not None and not 0 <= generator < self.generators:
-            raise MadganError(
-                f"there is no generator {generator}; this run has 0 to {self.generators - 1}"
-            )
-        return self._stream(n, seed, generator)
+            raise MadganError(f"there is no generator {generator}, only 0 to {self.generators - 1}")
+
+    @property
+    def _block_size(self) -> int:
+        return min(4096, max(1, 2**18 // math.prod(self.config.data.shape)))
+
+    @functools.cached_property
+    def _on_device(self) -> State:
+        return jax.device_put(self.state._replace(optimizer=(), adversaries=()))
+
+    def _blocks(self, seed: int, generator: int, series: int) -> Iterator[np.ndarray]:
+        """One generator's samples. The blocks have one size, so no bit of them depends on `n`."""
+        key = jax.random.fold_in(jax.random.key(seed), series)
+        for number in itertools.count():
+            block_key = jax.random.fold_in(key, number)
+            block = self.gan.sample(self._on_device, block_key, self._block_size, generator)
+            yield self.config.data.units.restore(np.asarray(block))
 
     def _stream(self, n: int, seed: int, generator: int | None) -> Iterator[Samples]:
-        # Each generator makes blocks of one fixed size, so no bit of a sample depends on `n`, and
-        # each sample costs the work of one generator.
-        size = min(4096, max(1, 2**18 // math.prod(self.config.data.shape)))
-        state = jax.device_put(self.state._replace(optimizer=(), adversaries=()))
-        weights = np.asarray(state.weights, np.float64)
-        choices, key = np.random.default_rng(seed), jax.random.key(seed)
-        numbers = [itertools.count(i, self.generators) for i in range(self.generators)]
-        spare = [self.config.data.units.restore(example_batch(self.config)[:0])] * self.generators
-        for start in range(0, n, size):
-            chosen = choices.choice(
-                self.generators, min(size, n - start), p=weights / weights.sum()
-            )
+        """Deal each generator's samples out in turn, so that each costs one generator's work."""
+        weights = np.asarray(self.state.weights, np.float64)
+        choices = np.random.default_rng(seed)
+        sources = [self._blocks(seed, i, i) for i in range(self.generators)]
+        nothing = self.config.data.units.restore(example_batch(self.config)[:0])
+        spare = [nothing] * self.generators
+        for start in range(0, n, self._block_size):
+            size = min(self._block_size, n - start)
+            chosen = choices.choice(self.generators, size, p=weights / weights.sum())
             if generator is not None:
                 chosen[:] = generator
-            samples = np.empty((len(chosen), *spare[0].shape[1:]), spare[0].dtype)
+            samples = np.empty_like(nothing, shape=(size, *nothing.shape[1:]))
             for i, count in zip(*np.unique(chosen, return_counts=True), strict=True):
                 if len(spare[i]) < count:
-                    made = self.gan.sample(
-                        state, jax.random.fold_in(key, next(numbers[i])), size, int(i)
-                    )
-                    spare[i] = np.concatenate(
-                        [spare[i], self.config.data.units.restore(np.asarray(made))]
-                    )
+                    spare[i] = np.concatenate([spare[i], next(sources[i])])
                 samples[chosen == i], spare[i] = spare[i][:count], spare[i][count:]
             yield Samples(samples, chosen)
 

@@ -1,0 +1,160 @@
+"""`madgan train` against PyTorch, in alternation, on whatever device is there.
+
+    python -m experiments.speed [PRESET ...] [--rounds N] [--torch-python PATH]
+
+The first round tries each side's precisions and modes. Later rounds repeat each side's fastest.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from experiments.speed.measure import launch, random_images, time_training
+from madgan_jax import data
+
+# The steps between rows of the log, on a CPU and on a GPU. A measurement lasts `ROWS` rows.
+WORKLOADS = {
+    "madgan-gmm1d": (200, 200),
+    "madgan-stacked-mnist": (10, 50),
+    "madgan-svhn": (2, 50),
+    "cesgan-cifar10": (1, 10),
+}
+ROWS = 7
+
+PROBE = """
+import json, time, jax, jax.numpy as jnp
+device = jax.devices()[0]
+size, rates = 2048 if device.platform == "cpu" else 8192, {}
+multiply = jax.jit(lambda a: jnp.dot(a, a, preferred_element_type=jnp.float32))
+for dtype in ("float32", "bfloat16"):
+    matrix, times = jax.random.normal(jax.random.key(0), (size, size), dtype), []
+    for _ in range(12):
+        start = time.perf_counter()
+        multiply(matrix).block_until_ready()
+        times.append(time.perf_counter() - start)
+    rates[dtype] = 2 * size**3 / min(times)
+print(json.dumps({"platform": device.platform, "kind": device.device_kind, "rates": rates}))
+"""
+
+
+def compare(
+    preset: str, on_gpu: bool, options: argparse.Namespace, scratch: Path
+) -> list[dict[str, Any]]:
+    """Every measurement of one workload."""
+    source, every = scratch / "data.npy", WORKLOADS[preset][on_gpu]
+    if preset == "madgan-gmm1d":
+        np.save(source, data.load("gmm1d").examples[:])
+    else:
+        random_images(source, (32, 32, 3))
+    results: list[dict[str, Any]] = []
+
+    def measure(side: str, precision: str, mode: str) -> None:
+        out, steps = scratch / str(len(results)), ROWS * every
+        settings = {"precision": precision, "log_every": every, "sample_every": steps}
+        if preset.startswith("cesgan"):
+            settings["patience"] = steps + 1
+        train = ["train", source, "--preset", preset, "--steps", steps, "--out", out]
+        train += [f"--checkpoint-every={steps}", *(f"--set={k}={v}" for k, v in settings.items())]
+        config = scratch / f"{precision}.json"
+        if side == "jax":
+            command = [sys.executable, "-m", "experiments.speed.jax_train", *train]
+        else:
+            script = [options.torch_python, "-m", "experiments.speed.torch_train"]
+            command = [*script, config, source, out, mode]
+        cache = str(options.cache or scratch / "cache")
+        caches = {"MADGAN_CACHE": cache, "TORCHINDUCTOR_CACHE_DIR": f"{cache}/inductor"}
+        result = time_training(command, out, **caches)
+        if side == "jax":
+            config.write_bytes((out / "config.json").read_bytes())
+        results.append(
+            {"preset": preset, "side": side, "precision": precision, "mode": mode} | result
+        )
+        print(json.dumps(results[-1]), file=sys.stderr, flush=True)
+
+    modes = options.modes or ["eager", "compile", *["graph"] * on_gpu]
+    # bfloat16 cannot resolve the mixture's raw values, so neither side may use it there.
+    for precision in ["float32"] if preset == "madgan-gmm1d" else options.precisions:
+        measure("jax", precision, "default")
+        for mode in modes:
+            measure("torch", precision, mode)
+    for _ in range(options.rounds - 1):
+        for side in ("jax", "torch"):
+            best = fastest([r for r in results if r["side"] == side])
+            measure(side, best[0]["precision"], best[0]["mode"])
+    return results
+
+
+def step_time(runs: list[dict[str, Any]]) -> float:
+    return statistics.median(run["step"] for run in runs)
+
+
+def fastest(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The runs of the precision and mode with the shortest median step."""
+    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for result in results:
+        groups.setdefault((result["precision"], result["mode"]), []).append(result)
+    return min(groups.values(), key=step_time)
+
+
+def row(results: list[dict[str, Any]], rates: dict[str, float]) -> list[str]:
+    """One workload's line of the table."""
+    sides = [[r for r in results if r["side"] == side] for side in ("jax", "torch")]
+    ours, theirs = map(fastest, sides)
+    wide = [[r for r in side if r["precision"] == "float32"] for side in sides]
+    flops = max(r.get("flops", 0) for r in results)
+
+    def memory(runs: list[dict[str, Any]]) -> str:
+        return f"{max(r.get('device_bytes') or r['host_bytes'] for r in runs) / 2**20:.0f}"
+
+    def timing(runs: list[dict[str, Any]]) -> str:
+        steps = " / ".join(f"{run['step'] * 1e3:.3g}" for run in runs)
+        return f"{steps} ({runs[0]['precision']}, {runs[0]['mode']})".replace(", default", "")
+
+    return [
+        results[0]["preset"],
+        timing(ours),
+        timing(theirs),
+        f"{step_time(theirs) / step_time(ours):.2f}",
+        f"{step_time(fastest(wide[1])) / step_time(fastest(wide[0])):.2f}"
+        if wide[0]
+        else "not run",
+        f"{flops / step_time(ours) / rates[ours[0]['precision']]:.0%}" if flops else "not run",
+        " / ".join(f"{run['first_step']:.1f}" for run in ours[:2]),
+        f"{memory(ours)} / {memory(theirs)}",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("presets", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--torch-python", default=sys.executable, help="if it is another one")
+    parser.add_argument("--precisions", nargs="+", default=["float32", "bfloat16"])
+    parser.add_argument("--modes", nargs="+", help="eager, compile, graph or compile+graph")
+    parser.add_argument("--cache", type=Path, help="keep compiled programs here between calls")
+    options = parser.parse_args()
+
+    machine = json.loads(launch([sys.executable, "-c", PROBE])[0])
+    print(
+        machine["kind"],
+        *(f"{k} {v / 1e9:.0f} GFLOP/s" for k, v in machine["rates"].items()),
+        sep=", ",
+    )
+    print(
+        "| workload | ours, ms | PyTorch, ms | ratio | in float32 | share of product rate "
+        "| first step cold / warm, s | peak MB, ours / PyTorch |\n" + "| --- " * 8 + "|"
+    )
+    for preset in options.presets:
+        with tempfile.TemporaryDirectory() as scratch:
+            results = compare(preset, machine["platform"] != "cpu", options, Path(scratch))
+        print("|", " | ".join(row(results, machine["rates"])), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

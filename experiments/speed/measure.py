@@ -1,0 +1,60 @@
+"""Run a trainer as a process of its own, and read its speed from its log."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+
+
+def launch(command: Sequence[Any], **environment: str) -> tuple[str, float, int]:
+    """What a command printed, its wall time, and its peak resident bytes."""
+    started = time.time()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=output,
+            stderr=errors,
+            cwd=ROOT,
+            env=os.environ | environment,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        output.seek(0)
+        errors.seek(0)
+        if status:
+            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
+        unit = 1 if sys.platform == "darwin" else 1024
+        return output.read(), time.time() - started, usage.ru_maxrss * unit
+
+
+def time_training(command: Sequence[Any], out: Path, **environment: str) -> dict[str, Any]:
+    """The median time of a step between rows of the log, the time to the first, and peak memory."""
+    started = time.time()
+    printed, _, resident = launch(command, **environment)
+    rows = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+    # The first interval may still hold warm-up.
+    step = statistics.median(
+        (b["time"] - a["time"]) / (b["step"] - a["step"]) for a, b in pairwise(rows[1:])
+    )
+    return json.loads(printed.splitlines()[-1]) | {
+        "step": step,
+        "first_step": rows[0]["time"] - started - (rows[0]["step"] - 1) * step,
+        "host_bytes": resident,
+    }
+
+
+def random_images(path: Path, shape: Sequence[int], count: int = 2048) -> Path:
+    """Noise to train on: no step's time depends on what the pixels show."""
+    np.save(path, np.random.default_rng(0).integers(256, size=(count, *shape), dtype=np.uint8))
+    return path

@@ -1,0 +1,53 @@
+"""Tests run on four CPU devices, with a cache of their own."""
+
+import os
+
+os.environ["JAX_PLATFORMS"] = os.environ.get("MADGAN_TEST_PLATFORM", "cpu")
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
+# Compiling dominates the suite, and these programs are too small to gain from optimisation.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+
+import jax
+import pytest
+
+from madgan_jax import cli
+
+jax.config.update(
+    "jax_default_matmul_precision", "highest" if jax.default_backend() != "cpu" else None
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["MADGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def madgan(capsys):
+    """Run the command in this process, and return what it printed."""
+
+    def run(*arguments):
+        status = cli.main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed.out
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Run a command that must fail with one line, and return that line."""
+
+    def run(*arguments):
+        try:
+            status = cli.main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        printed = capsys.readouterr()
+        assert status != 0
+        assert printed.out == ""
+        (line,) = printed.err.splitlines()
+        return line
+
+    return run

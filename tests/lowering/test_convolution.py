@@ -1,0 +1,137 @@
+"""Each lowering against XLA's own convolution, to second derivatives."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from madgan_jax.lowering import convolution, lowered, winograd
+
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype(np.float32)
+
+
+def derivatives(function):
+    """The value, the gradient, and the gradient of a penalty on that gradient."""
+    gradient = jax.grad(lambda x, w: jnp.sin(function(x, w)).sum(), (0, 1))
+    penalty = jax.grad(lambda x, w: jnp.square(gradient(x, w)[0]).sum(), (0, 1))
+    return lambda x, w: (function(x, w), gradient(x, w), penalty(x, w))
+
+
+def assert_agrees(function, *arguments, precision="float32", tolerance=1e-4):
+    ours, theirs = jax.jit(lowered(function, precision))(*arguments), jax.jit(function)(*arguments)
+    for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert a.dtype == b.dtype
+        assert a.shape == b.shape
+        assert np.linalg.norm(a - b) <= tolerance * np.linalg.norm(b)
+
+
+@pytest.fixture(params=["banded", "winograd", "direct"])
+def lowering(request, monkeypatch):
+    """Send small arrays down the paths that are meant for large ones."""
+    if request.param != "banded":
+        monkeypatch.setattr(convolution, "WIDE", 1)
+    if request.param == "winograd":
+        monkeypatch.setattr(winograd, "FEWEST_ROWS", 1)
+
+
+LAYERS = {
+    "dcgan": ((8, 8), (4, 4), {"window_strides": (2, 2), "padding": [(1, 1)] * 2}),
+    "dcgan transposed": ((3, 4), (4, 4), {"lhs_dilation": (2, 2), "padding": [(2, 2)] * 2}),
+    "odd sizes": ((7, 9), (5, 3), {"window_strides": (2, 1), "padding": [(2, 1), (0, 3)]}),
+    "one axis, dilated": (
+        (17,),
+        (3,),
+        {"rhs_dilation": (3,), "window_strides": (2,), "padding": [(-1, 2)]},
+    ),
+}
+
+
+def general(x, w, **given):
+    numbers = (0, x.ndim - 1, *range(1, x.ndim - 1))
+    kernel = (x.ndim - 1, x.ndim - 2, *range(x.ndim - 2))
+    given.setdefault("window_strides", (1,) * (x.ndim - 2))
+    numbers = lax.ConvDimensionNumbers(numbers, kernel, numbers)
+    return lax.conv_general_dilated(x, w, dimension_numbers=numbers, **given)
+
+
+@pytest.mark.usefixtures("lowering")
+@pytest.mark.parametrize("layer", LAYERS)
+def test_layers_to_second_derivatives(layer):
+    size, taps, given = LAYERS[layer]
+    function = derivatives(lambda x, w: general(x, w, **given))
+    assert_agrees(function, normal(2, *size, 3), normal(*taps, 3, 4) / 6)
+
+
+@pytest.mark.usefixtures("lowering")
+def test_random_geometries():
+    random, cases = np.random.default_rng(1), []
+    while len(cases) < 16:
+        size, taps, stride, lhs, rhs = (int(random.integers(1, most)) for most in (9, 6, 4, 4, 3))
+        low, high = map(int, random.integers(-1, 5, 2))
+        if (size - 1) * lhs + low + high >= (taps - 1) * rhs:
+            given = {"window_strides": (stride,), "lhs_dilation": (lhs,), "rhs_dilation": (rhs,)}
+            cases.append((size, taps, given | {"padding": [(low, high)]}))
+
+    def everything(x, w):
+        return [
+            jax.value_and_grad(
+                lambda x, w, given=given: jnp.sin(general(x, w, **given)).sum(), (0, 1)
+            )(x[:, :size], w[:taps])
+            for size, taps, given in cases
+        ]
+
+    assert_agrees(everything, normal(2, 8, 2), normal(5, 2, 3) / 3)
+
+
+@pytest.mark.parametrize("channels", [(1, 16), (16, 1)])
+def test_unequal_channels(channels):
+    function = derivatives(lambda x, w: general(x, w, **LAYERS["dcgan"][2]))
+    assert_agrees(function, normal(2, 6, 22, channels[0]), normal(4, 4, *channels) / 9)
+
+
+def test_groups_and_channels_first():
+    def function(x, w):
+        return lax.conv_general_dilated(x, w, (2, 1), "SAME", feature_group_count=2)
+
+    assert_agrees(derivatives(jax.vmap(function)), normal(2, 3, 4, 5, 5), normal(2, 6, 2, 3, 3) / 4)
+
+
+def test_bfloat16_is_close_but_not_equal():
+    x, w = normal(16, 12, 12, 64), normal(4, 4, 64, 64) / 32
+
+    def function(x, w):
+        return general(x, w, **LAYERS["dcgan"][2]), x @ w[0, 0]
+
+    assert_agrees(function, x, w, precision="bfloat16", tolerance=1e-2)
+    if jax.default_backend() == "cpu":
+        with pytest.raises(AssertionError):
+            assert_agrees(function, x, w, precision="bfloat16", tolerance=1e-4)
+
+
+def test_a_product_that_asks_for_precision_keeps_it():
+    def function(x, w):
+        return jnp.dot(x, w, precision="highest")
+
+    assert_agrees(function, normal(32, 32), normal(32, 32), precision="bfloat16", tolerance=1e-6)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators keep XLA's convolution")
+def test_no_convolution_survives_in_loops_branches_or_checkpoints():
+    layer, x = nn.remat(nn.ConvTranspose)(2, (3, 3)), normal(2, 4, 4, 2)
+    variables = layer.init(jax.random.key(0), x)
+
+    def loss(x):
+        def body(x, i):
+            return lax.cond(i > 0, jax.jit(lambda x: layer.apply(variables, x)), jnp.sin, x), None
+
+        return lax.scan(body, x, jnp.arange(3))[0].sum()
+
+    assert "convolution" in jax.jit(jax.grad(loss)).lower(x).as_text()
+    assert "convolution" not in jax.jit(lowered(jax.grad(loss))).lower(x).as_text()
+    assert_agrees(jax.grad(loss), x)

@@ -1,0 +1,71 @@
+"""What every method in the table promises."""
+
+import functools
+
+import chex
+import jax
+import numpy as np
+import pytest
+from jax.sharding import Mesh, PartitionSpec
+
+import madgan_jax as mg
+from tests.toys import KEY, SGD, assert_close, pick, point_nets, points
+
+BATCH = points()
+KEYS = jax.random.split(KEY, 2)
+
+
+def make(name, **settings):
+    method = mg.METHODS[name]
+    if "second_stage" in method.options():
+        settings["second_stage"] = 1
+    return method(*point_nets(normalize=True), generators=2, latent=3, **SGD, **settings)
+
+
+def two_steps(gan, state, batch):
+    return jax.lax.scan(lambda state, key: gan.step(state, key, batch), state, KEYS)
+
+
+def reference(name):
+    """Two steps under plain `jit`, which must compile once and accept a donated state."""
+    gan = make(name)
+    chex.clear_trace_counter()
+    step = jax.jit(chex.assert_max_traces(lambda *a: gan.step(*a), n=1), donate_argnums=0)
+    state = gan.init(KEY, BATCH)
+    start, infos = jax.tree.map(np.array, state), []
+    for key in KEYS:
+        state, info = step(state, key, BATCH)
+        infos.append(info)
+    return gan, start, jax.device_get((state, jax.tree.map(lambda *x: np.stack(x), *infos)))
+
+
+@pytest.mark.parametrize("name", mg.METHODS)
+def test_contract(name):
+    gan, start, expected = reference(name)
+    state, info = expected
+    chex.assert_trees_all_equal_shapes_and_dtypes(start, state)
+    chex.assert_tree_all_finite(info)
+    assert state.step == 2
+    for before, after in [
+        (start.generator, state.generator),
+        (start.adversaries[0].variables, state.adversaries[0].variables),
+    ]:
+        assert any(
+            map(np.any, jax.tree.leaves(jax.tree.map(np.not_equal, before.params, after.params)))
+        )
+
+    # `scan` inside `vmap`, where the second seed has other data.
+    both = jax.jit(jax.vmap(functools.partial(two_steps, gan), (None, 0)))(
+        start, np.stack([BATCH, -BATCH])
+    )
+    assert_close(pick(both, 0), expected)
+    assert not np.allclose(both[1]["discriminator_loss"][0], both[1]["discriminator_loss"][1])
+
+    split = functools.partial(two_steps, make(name, axis_name="i"))
+    on_each = jax.pmap(split, "i", in_axes=(None, 0))(start, BATCH.reshape(4, -1, 2))
+    for device in range(4):
+        assert_close(pick(on_each, device), expected)
+
+    mesh, whole = Mesh(np.array(jax.devices()), ("i",)), PartitionSpec()
+    mapped = jax.shard_map(split, mesh=mesh, in_specs=(whole, PartitionSpec("i")), out_specs=whole)
+    assert_close(jax.jit(mapped)(start, BATCH), expected)

@@ -1,0 +1,48 @@
+"""Tiny networks, written as a user would write them."""
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+KEY = jax.random.key(0)
+# Adam would hide a gradient of the wrong scale.
+SGD = {"generator_optimizer": optax.sgd(0.05), "discriminator_optimizer": optax.sgd(0.05)}
+
+
+class Hidden(nn.Module):
+    normalize: bool = False
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(self, x, train):
+        x = nn.Dense(6)(x)
+        if self.normalize:
+            x = nn.BatchNorm(use_running_average=not train)(x)
+        return nn.Dropout(self.dropout, deterministic=not train)(jnp.tanh(x))
+
+
+def point_nets(normalize=False):
+    """A shared trunk with a head, and a discriminator's body, for two columns."""
+    return (Hidden(normalize), nn.Dense(2)), Hidden(normalize)
+
+
+def image_nets():
+    """The same for 4x4 images of one channel."""
+    trunk = nn.Sequential([nn.Dense(8), jnp.tanh, lambda x: x.reshape(-1, 2, 2, 2)])
+    body = nn.Sequential([nn.Conv(2, (3, 3), 2), jnp.tanh])
+    return (trunk, nn.ConvTranspose(1, (2, 2), (2, 2))), body
+
+
+def points(n=8, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, 2)).astype(np.float32)
+
+
+def assert_close(actual, expected, tolerance=2e-5):
+    chex.assert_trees_all_close(*jax.device_get((actual, expected)), atol=tolerance, rtol=tolerance)
+
+
+def pick(tree, index):
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], tree)
