@@ -5,6 +5,7 @@
 "graph" replays the whole step as one CUDA graph.
 """
 
+import contextlib
 import json
 import sys
 import time
@@ -13,10 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch._functorch.config
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from experiments.speed.torch_steps import Cesgan, Madgan
+
+
+class _NoModules(contextlib.nullcontext):
+    parents = frozenset({"Global"})
 
 
 def as_graph(step: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[Tensor], Tensor]:
@@ -73,13 +79,14 @@ def main(config_path: str, data_path: str, out: str, mode: str) -> None:
     if device == "cuda":
         facts["device_bytes"] = torch.cuda.max_memory_allocated()
     if mode == "eager":
-        with FlopCounterMode(display=False) as counter:
+        counter = FlopCounterMode(display=False)
+        # Its bookkeeping by module fails inside a gradient penalty, and only the total is needed.
+        counter.mod_tracker = _NoModules()
+        with counter:
             step(draw())
         facts["flops"] = counter.get_total_flops()
     print(json.dumps(facts))
 
 
 if __name__ == "__main__":
-    import torch._functorch.config
-
     main(*sys.argv[1:])

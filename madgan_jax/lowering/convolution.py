@@ -4,9 +4,10 @@ On a CPU, XLA's own is many times slower when it is transposed or inside a loop,
 the processor's bfloat16 units.
 """
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -40,8 +41,22 @@ def as_matrix_products(
     lhs = lhs.transpose(lhs_spec[0], *lhs_spec[2:], lhs_spec[1])  # [batch, *space, channels]
     rhs = rhs.transpose(*rhs_spec[2:], rhs_spec[1], rhs_spec[0])  # [*space, channels, outputs]
 
-    def convolve(lhs: Array, rhs: Array) -> Array:
-        return _convolve(lhs, rhs, dtype, window_strides, padding, lhs_dilation, rhs_dilation)
+    lhs_size, rhs_size = lhs.shape[1:-1], rhs.shape[:-2]
+    out_size = [
+        ((n - 1) * lhs_dilation[i] + sum(padding[i]) - (rhs_size[i] - 1) * rhs_dilation[i])
+        // window_strides[i]
+        + 1
+        for i, n in enumerate(lhs_size)
+    ]
+    low = [low for low, _ in padding]
+    geometry = _Geometry(out_size, window_strides, low, lhs_dilation, rhs_dilation)
+    # Differentiation hands the kernel's role to any of the three arrays. Each choice gives the same
+    # result, but only the true one is fast: Flax's kernels have space first, and others are small.
+    sizes = (rhs_size, out_size, lhs_size)
+    specs = (rhs_spec, out_spec, lhs_spec)
+    role = min(range(3), key=lambda i: (0 not in specs[i][2:], math.prod(sizes[i])))
+    product = (_kernel_is_rhs, _kernel_is_result, _kernel_is_lhs)[role]
+    convolve = functools.partial(product, geometry=geometry, dtype=dtype)
 
     groups = feature_group_count * batch_group_count
     if groups == 1:
@@ -57,60 +72,68 @@ def as_matrix_products(
     return out.transpose([order.index(i) for i in range(out.ndim)])
 
 
-def _convolve(
-    lhs: Array,
-    rhs: Array,
-    dtype: jnp.dtype,
-    strides: Sequence[int],
-    padding: Sequence[tuple[int, int]],
-    lhs_dilation: Sequence[int],
-    rhs_dilation: Sequence[int],
+class _Geometry(NamedTuple):
+    """`out[p]` sums `lhs[i] rhs[q]` where `i * lhs_step == p * stride + q * rhs_step - low`."""
+
+    size: Sequence[int]
+    stride: Sequence[int]
+    low: Sequence[int]
+    lhs_step: Sequence[int]
+    rhs_step: Sequence[int]
+
+
+def _kernel_is_rhs(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
+    if max(geometry.stride) > 1:
+        lhs, geometry = _with_zeros(lhs, geometry)
+    size, stride, low, lhs_step, rhs_step = geometry
+    grid, taps = lhs.shape[1:-1], rhs.shape[:-2]
+    if max(lhs_step) == 1:
+        axes = map(Axis, grid, size, taps, stride, rhs_step, low)
+        return _lowering(axes, len(lhs), rhs.shape[-2:], dtype).down(lhs, rhs)
+    low = [(n - 1) * step - start for n, step, start in zip(taps, rhs_step, low, strict=True)]
+    axes = map(Axis, size, grid, taps, lhs_step, rhs_step, low)
+    kernel = jnp.flip(rhs, range(len(taps))).swapaxes(-1, -2)
+    return _lowering(axes, len(lhs), rhs.shape[-2:], dtype).up(lhs, kernel)
+
+
+def _kernel_is_result(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
+    if max(geometry.rhs_step) > 1:
+        lhs, geometry = _with_zeros(lhs, geometry)
+    if max(geometry.lhs_step) > 1:
+        return _exchanged(_kernel_is_result, lhs, rhs, geometry, dtype)
+    fine, coarse = lhs.swapaxes(0, -1), jnp.moveaxis(rhs, -2, 0)
+    taps, dilation, low, _, stride = geometry
+    axes = map(Axis, fine.shape[1:-1], coarse.shape[1:-1], taps, stride, dilation, low)
+    lowering = _lowering(axes, len(fine), (fine.shape[-1], coarse.shape[-1]), dtype)
+    return jnp.moveaxis(lowering.kernel(fine, coarse), -2, 0)
+
+
+def _kernel_is_lhs(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
+    return _exchanged(_kernel_is_rhs, lhs, rhs, geometry, dtype)
+
+
+def _exchanged(
+    product: Callable[..., Array], lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype
 ) -> Array:
-    """Tell which of the three products this is, and compute it."""
-    lhs_size, rhs_size = lhs.shape[1:-1], rhs.shape[:-2]
-    space = tuple(range(len(strides)))
-    low = [low for low, _ in padding]
-    spans = [(rhs_size[i] - 1) * rhs_dilation[i] for i in space]
-    out_size = [
-        ((lhs_size[i] - 1) * lhs_dilation[i] + sum(padding[i]) - spans[i]) // strides[i] + 1
-        for i in space
-    ]
+    """With its operands exchanged, a convolution gives the mirror image of its result."""
+    size, stride, low, lhs_step, rhs_step = geometry
+    low = [(n - 1) * step - start for n, step, start in zip(size, stride, low, strict=True)]
+    as_lhs, as_rhs = jnp.moveaxis(rhs, -1, 0), jnp.moveaxis(lhs, 0, -1)
+    out = product(as_lhs, as_rhs, _Geometry(size, stride, low, rhs_step, lhs_step), dtype)
+    return jnp.flip(out, range(1, out.ndim - 1)).swapaxes(0, -1)
 
-    def lowering(batch: int, channels: Sequence[int], *columns: Sequence[int]) -> Banded | Winograd:
-        axes = list(map(Axis, *columns))
-        if min(channels) >= WIDE and all(axis.dilation == 1 for axis in axes):
-            return Winograd(axes, batch, dtype)
-        return Banded(axes, dtype)
 
-    transposed = max(lhs_dilation) > 1
-    if transposed and max(strides) > 1 and max(rhs_dilation) > 1:
-        # No layer leads here, nor does any derivative of one: insert the zeros.
-        holes = [(0, 0, 0), *((0, 0, d - 1) for d in lhs_dilation), (0, 0, 0)]
-        lhs = lax.pad(lhs, jnp.zeros((), lhs.dtype), holes)
-        return _convolve(lhs, rhs, dtype, strides, padding, [1] * len(space), rhs_dilation)
+def _with_zeros(lhs: Array, geometry: _Geometry) -> tuple[Array, _Geometry]:
+    """Write out the dilation of `lhs`. No common layer has any where this is needed."""
+    holes = [(0, 0, 0), *((0, 0, step - 1) for step in geometry.lhs_step), (0, 0, 0)]
+    dense = geometry._replace(lhs_step=[1] * len(geometry.size))
+    return lax.pad(lhs, jnp.zeros((), lhs.dtype), holes), dense
 
-    # In a kernel's gradient, a whole grid serves as the filter and the batch is summed over.
-    if transposed:
-        of_kernel = max(strides) > 1 or (
-            max(rhs_dilation) == 1 and math.prod(out_size) < math.prod(rhs_size)
-        )
-    else:
-        of_kernel = math.prod(out_size) < math.prod(spans[i] + 1 for i in space)
-    if of_kernel:
-        left, right = lhs.swapaxes(0, -1), jnp.moveaxis(rhs, -2, 0)
-        shape = len(left), (left.shape[-1], right.shape[-1])
-        if not transposed:
-            kernel = lowering(*shape, lhs_size, rhs_size, out_size, rhs_dilation, strides, low)
-            return jnp.moveaxis(kernel.kernel(left, right), -2, 0)
-        low = [(out_size[i] - 1) * strides[i] - low[i] for i in space]
-        kernel = lowering(*shape, rhs_size, lhs_size, out_size, lhs_dilation, strides, low)
-        return jnp.moveaxis(jnp.flip(kernel.kernel(right, left), space), -1, 0)
 
-    shape = len(lhs), rhs.shape[-2:]
-    if not transposed:
-        return lowering(*shape, lhs_size, out_size, rhs_size, strides, rhs_dilation, low).down(
-            lhs, rhs
-        )
-    low = [spans[i] - low[i] for i in space]
-    up = lowering(*shape, out_size, lhs_size, rhs_size, lhs_dilation, rhs_dilation, low).up
-    return up(lhs, jnp.flip(rhs, space).swapaxes(-1, -2))
+def _lowering(
+    axes: Iterable[Axis], batch: int, channels: Sequence[int], dtype: jnp.dtype
+) -> Banded | Winograd:
+    axes = list(axes)
+    if min(channels) >= WIDE and all(axis.dilation == 1 for axis in axes):
+        return Winograd(axes, batch, dtype)
+    return Banded(axes, dtype)

@@ -43,7 +43,9 @@ class Stepper:
 
     def initial_state(self) -> State:
         """The state before the first step."""
-        return self.gan.init(self._key(0), example_batch(self.config))
+        # It runs once, and optimising it would take longer than compiling the step.
+        init = jax.jit(self.gan.init, compiler_options={"xla_backend_optimization_level": 0})
+        return init(self._key(0), example_batch(self.config))
 
     def run(self, state: State, plan: Callable[[int], tuple[int, bool] | None]) -> Iterator[Chunk]:
         """Step on from `state`, which is used up.

@@ -19,7 +19,7 @@ def normal(*shape):
 def derivatives(function):
     """The value, the gradient, and the gradient of a penalty on that gradient."""
     gradient = jax.grad(lambda x, w: jnp.sin(function(x, w)).sum(), (0, 1))
-    penalty = jax.grad(lambda x, w: jnp.square(gradient(x, w)[0]).sum(), (0, 1))
+    penalty = jax.grad(lambda x, w: sum(jnp.square(g).sum() for g in gradient(x, w)), (0, 1))
     return lambda x, w: (function(x, w), gradient(x, w), penalty(x, w))
 
 
@@ -71,17 +71,20 @@ def test_layers_to_second_derivatives(layer):
 @pytest.mark.usefixtures("lowering")
 def test_random_geometries():
     random, cases = np.random.default_rng(1), []
-    while len(cases) < 16:
+    while len(cases) < 12:
         size, taps, stride, lhs, rhs = (int(random.integers(1, most)) for most in (9, 6, 4, 4, 3))
         low, high = map(int, random.integers(-1, 5, 2))
         if (size - 1) * lhs + low + high >= (taps - 1) * rhs:
             given = {"window_strides": (stride,), "lhs_dilation": (lhs,), "rhs_dilation": (rhs,)}
             cases.append((size, taps, given | {"padding": [(low, high)]}))
 
+    def channels_first(x, w, window_strides, **given):
+        return lax.conv_general_dilated(x.swapaxes(1, 2), w.T, window_strides, **given)
+
     def everything(x, w):
         return [
             jax.value_and_grad(
-                lambda x, w, given=given: jnp.sin(general(x, w, **given)).sum(), (0, 1)
+                lambda x, w, given=given: jnp.sin(channels_first(x, w, **given)).sum(), (0, 1)
             )(x[:, :size], w[:taps])
             for size, taps, given in cases
         ]

@@ -1,0 +1,92 @@
+"""Image files give what a person sees in a viewer."""
+
+import os
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from madgan_jax import MadganError, data
+
+PIXELS = np.random.default_rng(0).integers(256, size=(3, 6, 10, 3), dtype=np.uint8)
+
+
+def save(folder, name, image, **options):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(folder / name, **options)
+    return folder / name
+
+
+def test_a_folder_and_its_zip_in_sorted_order_without_litter(tmp_path):
+    folder = tmp_path / "photos"
+    for name, pixels in zip(["a/1.PNG", "a/2.bmp", "б/写真.tiff"], PIXELS, strict=True):
+        save(folder, name, pixels)
+    for name in [".DS_Store", "a/._1.PNG", "Thumbs.db", "__MACOSX/1.png", "notes.txt"]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("not an image")
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
+        for path in sorted(folder.rglob("*"), reverse=True):
+            archive.write(path, path.relative_to(folder))
+    for source in (folder, tmp_path / "photos.zip"):
+        dataset = data.load(source)
+        np.testing.assert_array_equal(dataset.examples, PIXELS)
+        assert dataset.labels.tolist() == [0, 0, 1]
+        assert dataset.skipped == ("notes.txt",)
+
+
+def test_modes(tmp_path):
+    colours = {
+        "1.png": (Image.new("L", (4, 4), 70), (70, 70, 70)),
+        "2.png": (Image.new("RGBA", (4, 4), (255, 0, 0, 0)), (255, 255, 255)),
+        "3.png": (Image.new("LA", (4, 4), (0, 128)), (127, 127, 127)),
+        "4.png": (Image.new("I;16", (4, 4), 257 * 200), (200, 200, 200)),
+        "5.tif": (Image.new("CMYK", (4, 4), (255, 0, 0, 0)), (0, 255, 255)),
+        "6.gif": (Image.new("RGB", (4, 4), (9, 99, 199)).quantize(), (9, 99, 199)),
+    }
+    for name, (image, _) in colours.items():
+        save(tmp_path, name, image)
+    assert data.load(tmp_path).examples[:, 0, 0].tolist() == [list(c) for _, c in colours.values()]
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "webp"])
+def test_exif_rotation(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = save(tmp_path, f"turned.{suffix}", np.rot90(PIXELS[0]), exif=exif, lossless=True)
+    np.testing.assert_array_equal(data.load(path).examples, PIXELS[:1])
+
+
+def test_resizing_is_antialiased_and_crops_the_centre(tmp_path):
+    stripes = np.tile(np.uint8([0, 255]), (90, 90))
+    stripes[:, :30] = stripes[:, -30:] = 0
+    save(tmp_path, "stripes.png", stripes)
+    examples = data.load(tmp_path, size=9).examples
+    assert examples.shape == (1, 9, 9, 1)
+    assert np.abs(examples.astype(int) - 127).max() <= 3
+    assert data.load(tmp_path).shape == (64, 64, 1)
+
+
+def test_a_broken_file_is_named(tmp_path):
+    path = save(tmp_path, "cut.jpg", np.tile(PIXELS[0], (9, 9, 1)))
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(MadganError, match=r"cut\.jpg.*truncated"):
+        data.load(tmp_path)
+    path.write_text("<html>")
+    with pytest.raises(MadganError, match=r"cut\.jpg: it is not an image"):
+        data.load(tmp_path)
+
+
+def test_decoding_happens_once_and_again_after_a_change(tmp_path, monkeypatch):
+    path = save(tmp_path, "1.bmp", PIXELS[0])
+    first, stat = data.load(tmp_path), path.stat()
+    with monkeypatch.context() as patch:
+        patch.delattr(Image, "open")
+        again = data.load(tmp_path)
+    assert again.fingerprint == first.fingerprint
+    assert not again.examples.flags.owndata
+
+    save(tmp_path, "1.bmp", PIXELS[1])
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    np.testing.assert_array_equal(data.load(tmp_path).examples, PIXELS[1:2])

@@ -1,0 +1,131 @@
+"""Arrays, idx files, TFDS, triples, and the order of examples."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from madgan_jax import MadganError, data
+from madgan_jax.data import triples
+from madgan_jax.data.order import shuffled
+from madgan_jax.data.sources import load_test_split
+
+PIXELS = np.random.default_rng(0).integers(256, size=(5, 6, 8, 3), dtype=np.uint8)
+DIGITS = np.random.default_rng(1).integers(256, size=(7, 28, 28), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        PIXELS,
+        PIXELS.transpose(0, 3, 1, 2),
+        PIXELS / 255,
+        PIXELS / 127.5 - 1,
+        PIXELS.astype(int),
+        PIXELS * 1.0,
+    ],
+)
+def test_image_arrays(array, tmp_path):
+    np.save(tmp_path / "a.npy", array)
+    np.savez_compressed(tmp_path / "a.npz", labels=np.arange(5), images=array)
+    for source in (array, tmp_path / "a.npy", str(tmp_path / "a.npz")):
+        np.testing.assert_array_equal(data.load(source).examples, PIXELS)
+    assert data.load(tmp_path / "a.npz").labels.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_other_shapes():
+    assert data.load(PIXELS[..., 0]).shape == (6, 8, 1)
+    assert data.load(PIXELS, size=4).shape == (4, 4, 3)
+    assert data.load([1, 2, 3]).examples.tolist() == [[1], [2], [3]]
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.array([[1, 2], [3, np.nan]]), r"nan at index \[1, 1\]"),
+        (PIXELS * 9.0, "scale them"),
+        (np.zeros((2, 5, 5, 5)), "channels"),
+        (np.zeros((0, 2)), "shape"),
+        (np.array(["a"]), "not numbers"),
+        (np.array([{}]), "cannot read"),
+    ],
+)
+def test_bad_arrays(array, message, tmp_path):
+    np.savez(tmp_path / "a.npz", array)
+    with pytest.raises(MadganError, match=message):
+        data.load(tmp_path / "a.npz")
+
+
+@pytest.fixture
+def idx(tmp_path):
+    for prefix, images in [("train", DIGITS), ("t10k", DIGITS[:2])]:
+        for kind, array in [
+            ("images-idx3", images),
+            ("labels-idx1", np.arange(len(images), dtype=np.uint8)),
+        ]:
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            (tmp_path / f"{prefix}-{kind}-ubyte.gz").write_bytes(
+                gzip.compress(header + array.tobytes())
+            )
+    return str(tmp_path)
+
+
+def test_idx(idx):
+    np.testing.assert_array_equal(data.load(idx).examples[..., 0], DIGITS)
+    assert data.load(idx).labels.tolist() == list(range(7))
+    assert len(load_test_split(idx)) == 2
+
+
+@pytest.mark.parametrize(
+    ("layout", "shape"), [("stacked", (32, 32, 3)), ("compositional", (64, 64, 1))]
+)
+def test_triples(idx, layout, shape):
+    dataset = data.load(f"{layout}:{idx}")
+    assert (len(dataset), dataset.shape) == (128_000, shape)
+    examples = dataset.examples[np.arange(9)]
+    parts = triples.take_apart(examples, layout)
+    np.testing.assert_array_equal(parts[..., 2:-2, 2:-2, 0], DIGITS[dataset.examples.choices[:9]])
+    assert parts.sum() == examples.sum()
+    assert len(np.unique(dataset.examples.choices, axis=0)) == 7**3
+    assert data.load(f"{layout}:{idx}", size=16).shape == (16, 16, shape[2])
+
+
+def test_tfds(tmp_path, monkeypatch):
+    tfds = pytest.importorskip("tensorflow_datasets")
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+
+    class MadganSquares(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            features = {
+                "photo": tfds.features.Image(shape=(6, 8, 3)),
+                "label": tfds.features.ClassLabel(num_classes=5),
+            }
+            return tfds.core.DatasetInfo(
+                builder=self, features=tfds.features.FeaturesDict(features)
+            )
+
+        def _split_generators(self, manager):
+            return {"train": self._generate_examples(5), "test": self._generate_examples(2)}
+
+        def _generate_examples(self, count):
+            for i in range(count):
+                yield i, {"photo": PIXELS[i], "label": i}
+
+    dataset = data.load("tfds:madgan_squares")
+    assert sorted(dataset.labels) == list(range(5))
+    np.testing.assert_array_equal(dataset.examples, PIXELS[dataset.labels])
+    assert len(load_test_split("tfds:madgan_squares")) == 2
+    assert data.load("tfds:madgan_squares", size=4).shape == (4, 4, 3)
+
+
+@pytest.mark.parametrize("count", [1, 7, 70_000])
+def test_every_epoch_is_a_shuffle_and_any_stretch_can_be_had_alone(count):
+    stream = shuffled(count, 3, 0, 210_000)
+    assert (np.sort(stream.reshape(-1, count)) == np.arange(count)).all()
+    np.testing.assert_array_equal(shuffled(count, 3, 65_000, 141_000), stream[65_000:141_000])
+    if count > 1:
+        assert (stream[:count] != stream[count : 2 * count]).any()
+        assert (stream != shuffled(count, 4, 0, 210_000)).any()

@@ -1,0 +1,64 @@
+"""Tables as spreadsheets save them."""
+
+import numpy as np
+import pytest
+
+from madgan_jax import MadganError, data
+
+ROWS = [[1.5, -2], [3, 4e3], [5.25, 6]]
+
+
+def load(tmp_path, text, name="table.csv"):
+    (tmp_path / name).write_bytes(text.encode())
+    return data.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b c\n1.5,-2\n3,4e3\n5.25,6\n",
+        "\ufeffa,b c\r\n1.5,-2\r\n3,4000\r\n5.25,6",
+        "a\tb c\n1.5\t-2\n3\t4000\n5.25\t6\n",
+        "a;b c\n1,5;-2\n3;4000\n5,25;6\n",
+        '"a","b c"\n"1.5", -2\n\n3,4000\n,\n5.25,6\n\n',
+        "Results\n\na,b c\n1.5,-2\n3,4000\n5.25,6\n",
+        "Results,,\n,,\na,b c,\n1.5,-2,\n3,4000,\n5.25,6,\n",
+    ],
+)
+def test_layouts(tmp_path, text):
+    dataset = load(tmp_path, text, "[a]*.csv")
+    assert dataset.examples.tolist() == ROWS
+    assert dataset.columns == ("a", "b c")
+
+
+@pytest.mark.parametrize("text", ["1.5,-2\n3,4000\n5.25,6\n", "1,5;-2\n3;4000\n5,25;6\n"])
+def test_no_header(tmp_path, text):
+    dataset = load(tmp_path, text)
+    assert (dataset.examples.tolist(), dataset.columns) == (ROWS, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n3,cat\n", "data row 2, column 'b': 'cat' is not"),
+        ("a,b\n1,2\n,4\n", "data row 2, column 'a': the cell is empty"),
+        ("a,b\n1,inf\n", "'inf' is not a finite"),
+        ('a,b\n1,"1,200"\n2,"3,400"\n', "column 'b': the comma in '1,200'"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", r"table\.csv"),
+        ("a,b\n1,2\n3,4,5\n6,7,8\n9,1,2\n", r"table\.csv"),
+        ("1,NA\n3,4\n5,6\n", r"table\.csv"),
+        ("a,b\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_what_is_broken_or_ambiguous_is_refused(tmp_path, text, message):
+    with pytest.raises(MadganError, match=message):
+        load(tmp_path, text)
+
+
+def test_units_keep_small_differences_of_large_numbers_and_constants():
+    rows = np.array([[1e12 + i, 0.1] for i in range(7)])
+    units = data.Units.of(data.load(rows))
+    inside = units.unpack(units.pack(rows))
+    np.testing.assert_allclose([inside.mean(0), inside.std(0)], [[0, 0], [1, 0]], atol=1e-6)
+    np.testing.assert_array_equal(units.restore(inside + [0, 5]), rows)

@@ -1,0 +1,59 @@
+"""The networks have the papers' sizes, and fit any image."""
+
+import jax
+import numpy as np
+import pytest
+
+import madgan_jax as mg
+from madgan_jax import nets, network
+from madgan_jax.nets.layers import Dropout
+from madgan_jax.runs.build import NETS
+from tests.toys import KEY
+
+
+def kernels(module, *shape):
+    params = jax.eval_shape(lambda: network.init(module, KEY, np.zeros((2, *shape), np.float32)))
+    return [leaf.shape for leaf in jax.tree.leaves(params["params"]) if leaf.ndim > 1]
+
+
+def test_the_papers_tables():
+    assert kernels(nets.mlp_generator(1), 64) == [(64, 128), (128, 128), (128, 1)]
+    small = [(256, 1024), (3, 3, 64, 32), (3, 3, 32, 16), (3, 3, 16, 8), (3, 3, 8, 3)]
+    assert kernels(nets.small_generator(), 256) == small
+    assert kernels(nets.small_discriminator(), 32, 32, 3) == [
+        (3, 3, 3, 4),
+        (3, 3, 4, 8),
+        (3, 3, 8, 16),
+    ]
+    shape = (64, 64, 3)
+    assert [k[-1] for k in kernels(nets.dcgan_generator(shape), 100)] == [
+        4 * 4 * 512,
+        256,
+        128,
+        64,
+        3,
+    ]
+    assert [k[-1] for k in kernels(nets.dcgan_discriminator(shape), *shape)] == [64, 128, 256, 512]
+    residual = kernels(nets.residual_discriminator(), *shape)
+    assert [k[-1] for k in residual] == [64, 64, 128, 256] + [512] * 9
+    assert residual[0] == (7, 7, 3, 64)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("dcgan", (side, side, 3)) for side in (1, 32, 128, 256)]
+    + [(name, (28, 45, 1) if pair.for_images else (3,)) for name, pair in NETS.items()],
+)
+def test_a_pair_fits_the_data(name, shape):
+    pair, batch = NETS[name], np.zeros((2, *shape), np.float32)
+    gan = mg.madgan(pair.generator(shape, 4).split(), pair.discriminator(shape, 4, True, 0.5))
+    state = jax.eval_shape(gan.init, KEY, batch)
+    assert jax.eval_shape(lambda s: gan.sample(s, KEY, 5), state).shape == (5, *shape)
+
+
+def test_dropout_keeps_the_mean():
+    ones = np.ones((101, 999), np.float32)
+    dropped = np.asarray(Dropout(0.2).apply({}, ones, rngs={"dropout": KEY}))
+    assert abs((dropped == 0).mean() - 0.2) < 0.01
+    assert abs(dropped.mean() - 1) < 0.01
+    assert (Dropout(0.2).apply({}, ones, train=False) == 1).all()
