@@ -4,13 +4,14 @@ Index 0 is the core adversary throughout, and the auxiliaries follow in the orde
 """
 
 import dataclasses
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from madgan_jax import distances
+from madgan_jax.errors import MadganError
 
 
 class SelectionState(NamedTuple):
@@ -54,6 +55,20 @@ class Selection:
     patience: int = 200
     rest: int | None = None
     optimizers: Literal["shared", "normalized", "separate"] = "shared"
+
+    def __post_init__(self) -> None:
+        limits = {
+            "core_probability must lie in [0, 1]": 0 <= self.core_probability <= 1,
+            "memory must lie in [0, 1)": 0 <= self.memory < 1,
+            "patience must be at least 1": self.patience >= 1,
+            "rest must be at least 1": self.rest is None or self.rest >= 1,
+        }
+        for name in ("reference", "optimizers"):
+            choices = get_args(Selection.__annotations__[name])
+            limits[f"{name} must be one of {', '.join(choices)}"] = getattr(self, name) in choices
+        for message, holds in limits.items():
+            if not holds:
+                raise MadganError(message)
 
     def init(self, adversaries: int) -> SelectionState:
         """The state before the first step."""

@@ -27,6 +27,7 @@ def madgan(capsys):
     """Run the command in this process, and return what it printed."""
 
     def run(*arguments):
+        capsys.readouterr()
         status = cli.main(list(map(str, arguments)))
         printed = capsys.readouterr()
         assert status == 0, printed.err
@@ -40,6 +41,7 @@ def refusal(capsys):
     """Run a command that must fail with one line, and return that line."""
 
     def run(*arguments):
+        capsys.readouterr()
         try:
             status = cli.main(list(map(str, arguments)))
         except SystemExit as stop:

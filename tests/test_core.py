@@ -109,17 +109,21 @@ def test_a_condition_reaches_both_networks():
 def test_every_method_learns_images(name):
     """From grey to the pattern in the data."""
     pattern = np.where(np.indices((4, 4, 1)).sum(0) % 3, -0.7, 0.7).astype(np.float32)
-    batch = pattern + np.random.default_rng(0).normal(0, 0.1, (16, 4, 4, 1)).astype(np.float32)
+    batch = pattern + np.random.default_rng(0).normal(0, 0.3, (16, 4, 4, 1)).astype(np.float32)
     rates = {
-        "generator_optimizer": optax.adam(3e-3, 0.5),
-        "discriminator_optimizer": optax.adam(1e-2, 0.5),
+        "generator_optimizer": optax.adam(optax.linear_schedule(1e-2, 0, 1000), 0.0),
+        "discriminator_optimizer": optax.adam(1e-2, 0.0),
     }
-    gan = mg.METHODS[name](*image_nets(), latent=4, discriminator_steps=1, **rates)
+    # An autoencoder needs a bottleneck, or it reconstructs anything.
+    own = {"code": 1} if name == "began" else {}
+    gan = mg.METHODS[name](*image_nets(), latent=4, discriminator_steps=1, **rates, **own)
 
     @jax.jit
     def train():
         start = gan.init(KEY, batch)
-        end, _ = jax.lax.scan(lambda s, k: gan.step(s, k, batch), start, jax.random.split(KEY, 800))
+        end, _ = jax.lax.scan(
+            lambda s, k: gan.step(s, k, batch), start, jax.random.split(KEY, 1000)
+        )
         return [
             jnp.abs(gan.sample(state, KEY, 64).mean(0) - pattern).mean() for state in (start, end)
         ]

@@ -20,7 +20,7 @@ ADAM = optax.adam(0.02)
 
 def make(**settings):
     nets = point_nets(normalize=True)[0], point_nets()[1]
-    optimizers = {"generator_optimizer": ADAM, "discriminator_optimizer": optax.adam(0.003)}
+    optimizers = {"generator_optimizer": ADAM, "discriminator_optimizer": optax.adam(1e-4)}
     return mg.cesgan(*nets, latent=3, discriminator_steps=1, **optimizers | settings)
 
 
@@ -81,7 +81,7 @@ class Sequential:
 
 
 def test_same_choices_and_parameters_as_algorithm_1():
-    gan = make(selection="paper", patience=3, core_probability=0.3)
+    gan = make(selection="paper", patience=3, core_probability=0.3, auxiliaries=["began", "gan"])
     state, seen = gan.init(KEY, BATCH), set()
     plain = Sequential(gan, state)
     for seed in range(4):

@@ -55,7 +55,7 @@ def compare(
     results: list[dict[str, Any]] = []
 
     def measure(side: str, precision: str, mode: str) -> None:
-        out, steps = scratch / str(len(results)), ROWS * every
+        out, steps = Path(tempfile.mkdtemp(dir=scratch)) / "run", ROWS * every
         settings = {"precision": precision, "log_every": every, "sample_every": steps}
         if preset.startswith("cesgan"):
             settings["patience"] = steps + 1
@@ -69,7 +69,13 @@ def compare(
             command = [*script, config, source, out, mode]
         cache = str(options.cache or scratch / "cache")
         caches = {"MADGAN_CACHE": cache, "TORCHINDUCTOR_CACHE_DIR": f"{cache}/inductor"}
-        result = time_training(command, out, **caches)
+        try:
+            result = time_training(command, out, **caches)
+        except RuntimeError as error:
+            if mode in ("default", "eager"):
+                raise
+            print(f"{preset}: PyTorch's {mode} mode failed: {error}", file=sys.stderr)
+            return
         if side == "jax":
             config.write_bytes((out / "config.json").read_bytes())
         results.append(
@@ -113,13 +119,17 @@ def row(results: list[dict[str, Any]], rates: dict[str, float]) -> list[str]:
         return f"{max(r.get('device_bytes') or r['host_bytes'] for r in runs) / 2**20:.0f}"
 
     def timing(runs: list[dict[str, Any]]) -> str:
-        steps = " / ".join(f"{run['step'] * 1e3:.3g}" for run in runs)
-        return f"{steps} ({runs[0]['precision']}, {runs[0]['mode']})".replace(", default", "")
+        steps = ", ".join(f"{run['step'] * 1e3:.4g}" for run in runs)
+        return f"{runs[0]['mode']} {steps}".removeprefix("default ")
 
+    rivals = [r for r in sides[1] if r["precision"] == theirs[0]["precision"]]
+    modes = [
+        [r for r in rivals if r["mode"] == m] for m in dict.fromkeys(r["mode"] for r in rivals)
+    ]
     return [
         results[0]["preset"],
-        timing(ours),
-        timing(theirs),
+        f"{ours[0]['precision']}: {timing(ours)}",
+        f"{theirs[0]['precision']}: {'; '.join(map(timing, modes))}",
         f"{step_time(theirs) / step_time(ours):.2f}",
         f"{step_time(fastest(wide[1])) / step_time(fastest(wide[0])):.2f}"
         if wide[0]

@@ -11,17 +11,21 @@ from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError, first_line
 
 _ROWS_PER_BLOCK = 100_000
+_OPTIONS = "header = false, all_varchar = true, sample_size = -1, comment = ''"
 
 
 def read_table(path: Path) -> Decoded:
     """Read a table whose cells are all numbers, below a header or not."""
     database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    pattern = glob.escape(str(path))
     try:
         database.execute(
-            "CREATE TABLE raw AS FROM read_csv(?, header = false, all_varchar = true, "
-            "sample_size = -1, comment = '', hive_partitioning = false)",
-            [glob.escape(str(path))],
+            f"CREATE TABLE raw AS FROM read_csv(?, {_OPTIONS}, hive_partitioning = false)",
+            [pattern],
         )
+        ((skipped,),) = database.execute(
+            f"SELECT SkipRows FROM sniff_csv(?, {_OPTIONS})", [pattern]
+        ).fetchall()
     except duckdb.Error as error:
         raise MadganError(f"cannot read {path}: {first_line(error)}") from error
 
@@ -40,6 +44,11 @@ def read_table(path: Path) -> Decoded:
     )
     start, header = _header(database)
     count = database.sql("SELECT count(*) FROM rows").fetchall()[0][0]
+    if skipped and not header:
+        # The lines passed over as a title may be a header, or rows, of another width.
+        raise MadganError(
+            f"{path}, line {skipped}: it has not the {len(cells)} cells of the rows below it"
+        )
     if start == count:
         raise MadganError(f"{path} has no rows of numbers")
     names = [repr(name) for name in header] if header else [str(i + 1) for i in range(len(cells))]
@@ -66,10 +75,19 @@ def _header(database: duckdb.DuckDBPyConnection) -> tuple[int, tuple[str, ...] |
         counted = len(cells) > 1 and cells == [str(i) for i in range(len(cells))]
         if counted and any(n % 1 for _, row in top[index + 1 :] for n in row if n):
             texts = len(cells)
+        if texts and any(n is not None for n in numbers) and _is_missing(cells):
+            return index, None
         if texts:
             return index + 1, tuple(cell or "" for cell in cells)
         return index, None
     return len(top), None
+
+
+def _is_missing(cells: list[str]) -> bool:
+    """Whether a row marks a missing value, and so is data rather than a header."""
+    return any(
+        (cell or "").lower() in ("na", "n/a", "#n/a", "null", "none", "?", "-") for cell in cells
+    )
 
 
 def _refuse_ambiguous_commas(

@@ -28,6 +28,10 @@ def load_tfds(name: str, size: int | None, test: bool = False) -> Dataset | None
                 return None
             split = "test" if test else "train" if "train" in splits else next(iter(splits))
             source = builder.as_data_source(split)
+    except ModuleNotFoundError as error:
+        raise MadganError(
+            f"preparing tfds:{name} needs {error.name or 'tensorflow'}; install it"
+        ) from error
     except Exception as error:  # TFDS passes on whatever a builder or the network raises.
         raise MadganError(f"cannot load tfds:{name}: {first_line(error)}") from error
 

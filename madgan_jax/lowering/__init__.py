@@ -35,14 +35,11 @@ def lowered(function: Callable[P, T], precision: Precision = "float32") -> Calla
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        on_cpu = jax.default_backend() == "cpu"
-        narrow = precision == "bfloat16"
-        if not (on_cpu or narrow):
-            return function(*args, **kwargs)
+        backend, narrow = jax.default_backend(), precision == "bfloat16"
         rules: Rules = {
             lax.dot_general_p: functools.partial(products.dot, narrow=narrow),
             lax.conv_general_dilated_p: functools.partial(
-                products.convolution, narrow=narrow, on_cpu=on_cpu
+                products.convolution, narrow=narrow, backend=backend
             ),
         }
         return rewrite(function, rules)(*args, **kwargs)

@@ -14,6 +14,9 @@ Precision = Literal["float32", "bfloat16"]
 # precision and gain no speed.
 _THINNEST = 16
 
+# With fewer channels than this, cuDNN pads them or falls back to kernels without tensor cores.
+_FEWEST_FOR_CUDNN = 32
+
 
 def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
     """`lax.dot_general_p`, on bfloat16 operands if `narrow`."""
@@ -26,11 +29,16 @@ def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
     return lax.dot_general_p.bind(lhs, rhs, **params)
 
 
-def convolution(lhs: Array, rhs: Array, *, narrow: bool, on_cpu: bool, **params: Any) -> Array:
-    """`lax.conv_general_dilated_p`: matrix products on a CPU, and XLA's own elsewhere."""
+def convolution(lhs: Array, rhs: Array, *, narrow: bool, backend: str, **params: Any) -> Array:
+    """`lax.conv_general_dilated_p`: matrix products where they are faster, else XLA's own."""
     dtype = params["preferred_element_type"] or lhs.dtype
     operands = jnp.dtype(jnp.bfloat16) if narrow and _may_narrow(lhs, rhs, params) else lhs.dtype
-    if on_cpu and jnp.issubdtype(dtype, jnp.floating):
+    # The kernel is the one of the three arrays that has space first, in Flax's layout.
+    lhs_spec, rhs_spec, out_spec = params["dimension_numbers"]
+    inputs = lhs.shape[lhs_spec[0]] if 0 in out_spec[2:] else rhs.shape[rhs_spec[1]]
+    channels = min(inputs, rhs.shape[rhs_spec[0]])
+    is_faster = backend == "cpu" or (backend == "gpu" and channels < _FEWEST_FOR_CUDNN)
+    if is_faster and jnp.issubdtype(dtype, jnp.floating):
         return as_matrix_products(lhs, rhs, operands, **params).astype(dtype)
     if operands != lhs.dtype:
         # cuDNN accumulates in float32 anyway, and XLA would widen the operands of a wider result.

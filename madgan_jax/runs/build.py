@@ -86,7 +86,8 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
 
     def body(cost: type[Adversary]) -> nn.Module:
         dropout = model.dropout if cost.needs_dropout else 0.0
-        return pair.discriminator(shape, model.discriminator_width, cost.allows_batch_norm, dropout)
+        norm = model.discriminator_norm and cost.allows_batch_norm
+        return pair.discriminator(shape, model.discriminator_width, norm, dropout)
 
     def optimizer(rate: float) -> optax.GradientTransformation:
         unscheduled = {

@@ -49,6 +49,7 @@ class Model(Settings):
     generator_width: PositiveInt
     discriminator_width: PositiveInt
     shared_layers: int
+    discriminator_norm: bool
     dropout: Annotated[float, Field(ge=0, le=0.99)]
     latent: Literal["normal", "uniform"]
     latent_size: PositiveInt

@@ -16,8 +16,7 @@ _COMMON = {
     "standardize": True,
     "devices": None,
     "latent": "normal",
-    # Generators that differ only in their last layer draw nearly the same from one z.
-    "shared_layers": 0,
+    "discriminator_norm": True,
     "optimizer": "adam",
     "beta2": 0.99,
     "schedule": "cosine",
@@ -27,6 +26,7 @@ _COMMON = {
 
 _POINTS = {
     "generators": 8,
+    "shared_layers": 0,
     "nets": "relu",
     "generator_width": 64,
     "discriminator_width": 128,
@@ -55,6 +55,7 @@ _PENALISED_POINTS = {
 
 _IMAGES = {
     "generators": 3,
+    "shared_layers": -1,
     "nets": "dcgan",
     "generator_width": 32,
     "discriminator_width": 32,

@@ -4,6 +4,7 @@ from typing import Any
 
 _PAPER = {
     "shared_layers": -1,
+    "discriminator_norm": True,
     "schedule": "constant",
     "average": 0.0,
     "optimizer": "adam",

@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from madgan_jax import MadganError, data
 from madgan_jax.data import triples
@@ -112,7 +113,9 @@ def test_tfds(tmp_path, monkeypatch):
 
         def _generate_examples(self, count):
             for i in range(count):
-                yield i, {"photo": PIXELS[i], "label": i}
+                # Given an array rather than a file, TFDS would need TensorFlow to encode it.
+                Image.fromarray(PIXELS[i]).save(tmp_path / f"{i}.png")
+                yield i, {"photo": str(tmp_path / f"{i}.png"), "label": i}
 
     dataset = data.load("tfds:madgan_squares")
     assert sorted(dataset.labels) == list(range(5))

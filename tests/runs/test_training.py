@@ -1,0 +1,185 @@
+"""Starting, stopping and continuing runs."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import pytest
+
+import madgan_jax as mg
+from madgan_jax.runs import checkpoints
+from madgan_jax.runs.build import build
+from madgan_jax.runs.config import Config
+from madgan_jax.runs.resolve import resolve
+from madgan_jax.runs.folder import Folder
+from madgan_jax.runs.presets import PRESETS
+from tests.runs.small import SETTINGS, contents, flags, same_bits
+from tests.toys import KEY, SGD, assert_close, point_nets, points
+
+
+def log(path):
+    return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
+
+
+def test_the_folder(table_run):
+    config = json.loads((table_run.path / "config.json").read_text(encoding="utf-8"))
+    assert config["format"] == 1
+    assert {"jax", "flax", "optax"} <= config["versions"].keys()
+    assert config["model"]["options"] == {"saturating": False}
+    rows = Folder(table_run.path).read_log()
+    assert [row["step"] for row in rows] == [4, 8, 12]
+    assert all(0 < time.time() - row["time"] < 3600 for row in rows)
+    assert [path.name for path in table_run.path.glob("samples/*")] == ["00000012.png"]
+    assert same_bits(mg.load(table_run.path).state, table_run.state)
+
+
+def test_resuming_after_a_crash_gives_the_same_bits(table, table_run, tmp_path):
+    out = shutil.copytree(table_run.path, tmp_path / "moved")
+    (out / "checkpoints/12").rename(out / "checkpoints/12.orbax-checkpoint-tmp")
+    with (out / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 1')
+    assert mg.load(out).state.step == 8
+    assert same_bits(mg.train(table, out, **SETTINGS).state, table_run.state)
+    assert log(out) == log(table_run.path)
+    assert sorted(path.name for path in out.glob("checkpoints/*")) == ["12", "8"]
+
+
+def test_a_finished_run_is_left_alone(table, table_run, madgan):
+    before = contents(table_run.path)
+    assert "12 steps" in madgan("train", table, "--out", table_run.path, *flags())
+    assert contents(table_run.path) == before
+
+
+def test_sigterm_saves_and_the_same_command_goes_on(table, tmp_path):
+    out, settings = (
+        tmp_path / "run",
+        {"steps": 10**6, "checkpoint_every": 10**5, "sample_every": 10**6},
+    )
+    command = [sys.executable, "-m", "madgan_jax", "train", table, "--out", out, *flags(**settings)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while not Folder(out).read_log() and process.poll() is None:
+            time.sleep(0.05)
+        with pytest.raises(mg.MadganError, match="another process"), Folder(out).locked():
+            pass
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    saved = checkpoints.latest(out / "checkpoints")
+    assert saved == log(out)[-1]["step"]
+    assert mg.train(table, out, steps=saved + 4).state.step == saved + 4
+
+
+def test_cesgans_choices_and_drops_are_logged_and_survive_a_resume(tmp_path):
+    settings = SETTINGS | {
+        "method": "cesgan",
+        "selection": "paper",
+        "patience": 1,
+        "schedule": "constant",
+    }
+    settings |= {"core": "wgan", "auxiliaries": "gan", "core_probability": 0, "steps": 16}
+    whole = mg.train(points(), tmp_path / "whole", **settings)
+    mg.train(points(), tmp_path / "parts", **settings | {"steps": 12})
+    assert same_bits(mg.train(points(), tmp_path / "parts", **settings).state, whole.state)
+    rows = log(tmp_path / "parts")
+    assert rows == log(whole.path)
+    assert rows[0]["choice"][0] == 1
+    assert np.shape([row["distances"] for row in rows]) == (4, 4, 2)
+    assert rows[2]["active"][-1] == [True, False]
+    assert rows[3]["choice"] == [0] * 4
+
+
+def test_a_users_gan_trains_alike_on_one_device_and_on_all(tmp_path, refusal):
+    gan = mg.madgan(*point_nets(normalize=True), **SGD)
+    one, four = (
+        mg.train(points(), tmp_path / str(n), gan=gan, steps=3, devices=n) for n in (1, None)
+    )
+    assert_close(one.state, four.state)
+    np.testing.assert_array_equal(mg.load(four.path, gan).sample(5), four.sample(5))
+    assert "gan=" in refusal("sample", one.path, "--out", tmp_path / "x.npy")
+    with pytest.raises(mg.MadganError, match="not of this GAN"):
+        mg.load(one.path, mg.madgan(*point_nets(), **SGD))
+    with pytest.raises(mg.MadganError, match="method cannot be set together with gan="):
+        mg.train(points(), tmp_path / "new", gan=gan, method="gan")
+
+
+def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
+    with pytest.raises(mg.MadganError, match="diverged"):
+        mg.train(points(), tmp_path, **SETTINGS, optimizer="sgd", generator_rate=1e30)
+    assert checkpoints.latest(tmp_path / "checkpoints") is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere.csv"], "nowhere.csv does not exist"),
+        (
+            ["ring", "--set", "batchsize=3"],
+            "unknown setting 'batchsize'; did you mean 'batch_size'?",
+        ),
+        (["ring", "--set", "penalty=3"], "unknown setting 'penalty'"),
+        (["ring", "--set", "steps"], "'steps' is not KEY=VALUE"),
+        (["ring", "--steps", "0"], "steps=0: input should be greater than 0"),
+        (["ring", "--set", "generator_rate=nan"], "generator_rate=nan"),
+        (["ring", "--method", "mad"], "unknown method 'mad'"),
+        (["ring", "--method", "cesgan", "--set", "auxiliaries=gan,nope"], "auxiliaries=gan,nope"),
+        (["ring", "--method", "cesgan", "--set", "patience=0"], "patience"),
+        (["ring", "--preset", "madgan-svhn"], "images"),
+        (["ring", "--devices", "3"], "does not divide among 3 devices"),
+        (["ring", "--set", "shared_layers=9"], "shared_layers=9"),
+        (["stacked:ring"], "needs grey images"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(arguments, message, refusal, tmp_path):
+    assert message in refusal("train", *arguments, "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_refuses_other_settings_data_and_folders(table, table_run, refusal):
+    before = contents(table_run.path)
+    assert "generators=2, not 3" in refusal(
+        "train", table, "--out", table_run.path, "--generators", 3
+    )
+    assert "other data" in refusal("train", "ring", "--out", table_run.path)
+    assert "already taken 12" in refusal("train", table, "--out", table_run.path, "--steps", 4)
+    assert "other files" in refusal("train", "ring", "--out", table.parent)
+    assert contents(table_run.path) == before
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_resolves(preset, madgan, tmp_path):
+    np.save(tmp_path / "images.npy", np.zeros((2, 32, 32, 3), np.uint8))
+    data = "grid" if PRESETS[preset]["nets"] in ("mlp", "maxout") else tmp_path / "images.npy"
+    config = json.loads(
+        madgan("train", data, "--preset", preset, "--out", tmp_path / "run", "--dry-run")
+    )
+    settings = config["training"] | config["model"] | config["model"]["options"]
+    assert all(settings.get(name, value) == value for name, value in PRESETS[preset].items())
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("method", mg.METHODS)
+def test_every_method_fits_the_default_nets(method):
+    """Traced through the settings that the command would store, for points and for images."""
+    for data in (points(), np.zeros((2, 8, 8, 1), np.uint8)):
+        config = Config.model_validate_json(
+            resolve(data, {"method": method}, None, None)[1].model_dump_json()
+        )
+        gan = build(config.model, config.data.shape, 10)
+        batch = data.astype(np.float32)
+        state = jax.eval_shape(
+            lambda gan=gan, batch=batch: gan.step(gan.init(KEY, batch), KEY, batch)[0]
+        )
+        assert (len(state.weights) > 1) == (method in ("madgan", "madgan-sim", "magan"))
+
+
+def test_a_method_keeps_what_is_its_own_under_anothers_preset(madgan, tmp_path):
+    arguments = ["gmm1d", "--preset", "madgan-gmm1d", "--out", tmp_path, "--dry-run", "--method"]
+    wgan, infogan = (
+        json.loads(madgan("train", *arguments, m))["model"] for m in ("wgan", "infogan")
+    )
+    assert (wgan["optimizer"], wgan["generators"], wgan["latent"]) == ("rmsprop", 1, "uniform")
+    assert infogan["options"]["codes"] == 5

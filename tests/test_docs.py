@@ -1,0 +1,34 @@
+"""The Python examples in the README and the docs run, and the tables name all there is."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import madgan_jax as mg
+from madgan_jax.runs.build import NETS
+from madgan_jax.runs.config import Model, Training
+from madgan_jax.runs.presets import PRESETS
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+
+
+@pytest.mark.parametrize(
+    "page", sorted(name for name, text in PAGES.items() if "```python" in text)
+)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": __name__}
+    for code in re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL):
+        exec(compile(code, page, "exec"), namespace)
+
+
+def test_every_setting_and_choice_is_documented():
+    options = {name for method in mg.METHODS.values() for name in method.options()}
+    names = {*Training.model_fields, *Model.model_fields, *options, *PRESETS, *NETS, *mg.METHODS}
+    manual = "".join(PAGES.values())
+    assert {name for name in names if f"`{name}`" not in manual} == set()
