@@ -131,7 +131,7 @@ def table(results: dict[str, dict[str, Any]]) -> str:
     lines = []
     for name in SETS:
         lines += [
-            f"| `{name}` | modes | high quality | spread | reverse KL | auxiliaries' share | ms a step |"
+            f"| `{name}` | modes | high quality | spread | reverse KL | auxiliary | ms a step |"
         ]
         lines += ["| --- " * 7 + "|"]
         floor = score(name, MIXTURES[name].sample(SAMPLES, seed=2))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol
 
 import chex
 import jax
-import jax.numpy as jnp
 import optax
 from jax import Array
 

@@ -83,7 +83,8 @@ class Ensemble:
             **settings: `core`, an `Adversary` or the name of a method; `auxiliaries`, a list of
                 such in the order in which they are tried; `selection`, a `Selection` or the name
                 of one in `RULES`, and any of its fields; `discriminator_optimizer` for the named
-                costs, `discriminator_steps` and the settings of a named core, and the keywords of `compose`.
+                costs, `discriminator_steps` and the settings of a named core; and the keywords of
+                `compose`.
         """
         settings = self.defaults | settings
         core, auxiliaries, selection = map(settings.pop, ("core", "auxiliaries", "selection"))

@@ -20,7 +20,7 @@ class SelectionState(NamedTuple):
     Attributes:
         smallest: The smallest distance after any applied update, the paper's S*.
         excess: For each adversary, how far its candidates have lain above the reference.
-        failures: For each adversary, its failures in a row, and then its steps since it was dropped.
+        failures: For each adversary, its failures in a row, and then its steps since the drop.
     """
 
     smallest: Array

@@ -1,6 +1,6 @@
 """Train in PyTorch as `madgan train` would, and leave the same `metrics.jsonl`.
 
-    python -m experiments.speed.torch_train CONFIG.json DATA.npy OUT eager|compile|graph|compile+graph
+    python -m experiments.speed.torch_train CONFIG DATA.npy OUT eager|compile|graph|compile+graph
 
 "graph" replays the whole step as one CUDA graph.
 """

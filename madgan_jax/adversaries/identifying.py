@@ -43,5 +43,5 @@ class Identifying(Adversary):
         return identification_loss(d(jnp.concatenate([play.fakes, play.real[None]])))
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
-        # A sum over generators: each head gets its own loss's gradient, and the trunk gets them all.
+        # A sum over generators: each head gets its own loss's gradient, and the trunk gets all.
         return fooling_loss(self.realness(d, play.fakes), self.saturating).mean(1).sum()

@@ -31,7 +31,7 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
 
 
 def to_pixels(image: Image.Image, shape: Shape) -> np.ndarray:
-    """The picture as a viewer shows it on white, scaled with antialiasing and cropped to `shape`."""
+    """The picture as a viewer shows it on white, antialiased and cropped to `shape`."""
     height, width, channels = shape
     # A large JPEG decodes several times faster at a fraction of its size.
     image.draft(None, (4 * max(height, width),) * 2)

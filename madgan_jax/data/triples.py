@@ -59,7 +59,7 @@ def take_apart(examples: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def frame(block: np.ndarray, side: int | None) -> np.ndarray:
-    """Images as parts: MNIST's 28 pixels get a black border to 32, then all are scaled to `side`."""
+    """Images as parts: 28 pixels get a black border to 32, then all are scaled to `side`."""
     if block.shape[1:3] == (28, 28) and side != 28:
         block = np.pad(block, [(0, 0), (2, 2), (2, 2), (0, 0)])
     if side is None or block.shape[1:3] == (side, side):

@@ -17,7 +17,6 @@ from jax import Array
 
 from madgan_jax.lowering.geometry import Axis, every, interleave, product, separate, settled, window
 
-
 # The width of a product's result from which the processor's vector units are full.
 _COLUMNS = 64
 
@@ -26,7 +25,7 @@ _LOPSIDED = 8
 
 
 class Tiling(NamedTuple):
-    """Tile t reads from `t * step + start`; `taps[i, j]` is the one-hot tap from input i to output j."""
+    """Tile t reads from `t * step + start`; `taps[i, j]` one-hot joins input i to output j."""
 
     tiles: int
     step: int

@@ -17,7 +17,6 @@ from madgan_jax.lowering.banded import Banded
 from madgan_jax.lowering.geometry import Axis
 from madgan_jax.lowering.winograd import Winograd
 
-
 # From this many channels on both sides, arithmetic outweighs the traffic to memory.
 WIDE = 64
 

@@ -8,7 +8,7 @@ stride 1 with two or three taps. Two outputs of that take 3 products in place of
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp

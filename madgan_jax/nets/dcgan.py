@@ -67,7 +67,7 @@ def small_discriminator(
 def _upward(
     shape: Shape, doublings: int, widths: Sequence[int], kernel: int, normalize: bool
 ) -> list[Chain]:
-    """z as an image that reaches `shape` after `doublings`, then a doubling for each later width."""
+    """z as an image that reaches `shape` after `doublings`, then a doubling for each next width."""
     seed = (-(-shape[0] // 2**doublings), -(-shape[1] // 2**doublings), widths[0])
     dense = nn.Dense(math.prod(seed), use_bias=not normalize, kernel_init=DCGAN_INIT)
     layers = [block(dense, Reshape(seed), activation=nn.relu, normalize=normalize)]

@@ -24,7 +24,7 @@ _BY_EXAMPLE = PartitionSpec(None, None, AXIS)  # [step, batch of that step, exam
 
 
 class Chunk(NamedTuple):
-    """Steps that have run: each one's `info`, and a copy of the state after them if it was asked for."""
+    """Steps that have run: each one's `info`, and the state after them if it was asked for."""
 
     stop: int
     info: dict[str, np.ndarray]
@@ -34,7 +34,7 @@ class Chunk(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Stepper:
-    """Runs a GAN's steps on a mesh. A step's keys and examples follow from the seed and its number."""
+    """Runs a GAN's steps on a mesh. Keys and examples follow from the seed and the step."""
 
     gan: GAN
     config: Config

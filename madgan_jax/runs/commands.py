@@ -11,7 +11,7 @@ import numpy as np
 from madgan_jax.data import Dataset, Units
 from madgan_jax.data import load as load_data
 from madgan_jax.runs import devices, evaluation, export, training
-from madgan_jax.runs.config import parse, types_of, Training
+from madgan_jax.runs.config import Training, parse, types_of
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.run import load
 

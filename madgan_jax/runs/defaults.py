@@ -16,8 +16,12 @@ _COMMON = {
     "standardize": True,
     "devices": None,
     "latent": "normal",
-    "discriminator_norm": True,
+    # Generators divide the data among them only if they have layers of their own, and if no batch
+    # norm hides from the discriminator how one's batch differs from another's.
+    "shared_layers": 0,
+    "discriminator_norm": False,
     "optimizer": "adam",
+    "beta1": 0.0,
     "beta2": 0.99,
     "schedule": "cosine",
     "discriminator_steps": None,
@@ -26,14 +30,12 @@ _COMMON = {
 
 _POINTS = {
     "generators": 8,
-    "shared_layers": 0,
     "nets": "relu",
     "generator_width": 64,
     "discriminator_width": 128,
     "dropout": 0.02,
     "generator_rate": 3e-4,
     "discriminator_rate": 2e-3,
-    "beta1": 0.0,
     "batch_size": 128,
     "steps": 10_000,
     # Eight bits of mantissa cannot place a point within a narrow mode.
@@ -55,15 +57,13 @@ _PENALISED_POINTS = {
 
 _IMAGES = {
     "generators": 3,
-    "shared_layers": -1,
     "nets": "dcgan",
     "generator_width": 32,
     "discriminator_width": 32,
     "dropout": 0.5,
     "latent_size": 128,
-    "generator_rate": 1e-3,
+    "generator_rate": 2e-4,
     "discriminator_rate": 1e-3,
-    "beta1": 0.5,
     "batch_size": 32,
 }
 

@@ -23,7 +23,7 @@ _CLASSIFIER_VERSION = 1
 
 
 class Protocol(NamedTuple):
-    """A way to score `len(floor)` examples, and a second sample of the true data to set them beside."""
+    """A way to score `len(floor)` examples, and a second sample of the true data."""
 
     name: str
     score: Callable[[np.ndarray], dict[str, float]]

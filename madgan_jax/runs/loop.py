@@ -90,7 +90,7 @@ def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> 
 
 
 def chunk_size(training: Training) -> int:
-    """The steps in one call to the devices: at most `log_every`, and dividing `checkpoint_every`."""
+    """The steps in one call to the devices: at most `log_every`, dividing `checkpoint_every`."""
     most = min(training.log_every, training.sample_every)
     return max(n for n in range(1, most + 1) if training.checkpoint_every % n == 0)
 

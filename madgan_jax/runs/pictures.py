@@ -83,7 +83,7 @@ def _save_points(
     data: np.ndarray | None,
     columns: Sequence[str] | None,
 ) -> None:
-    """A histogram of one column, a scatter plot of two, or a triangle of those for the first few."""
+    """A histogram of one column, or a scatter plot for each pair of the first few."""
     from matplotlib.figure import Figure  # It is slow to import, and images do without it.
 
     everything = np.concatenate([*groups.values(), *([] if data is None else [data])])

@@ -108,4 +108,4 @@ PRESETS: dict[str, dict[str, Any]] = {
         "steps": 100_000,
     },
 }
-"""Settings by preset. One that is a method's own, such as InfoGAN's `codes`, applies to it alone."""
+"""Settings by preset. A method's own, such as InfoGAN's `codes`, applies to it alone."""

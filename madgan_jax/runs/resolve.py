@@ -120,7 +120,8 @@ def _model(settings: dict[str, Any], dataset: data.Dataset) -> Model:
         made_for = "tables" if dataset.is_images else "images"
         origin = f"the preset {settings['preset']}" if settings["preset"] else "this run"
         raise MadganError(
-            f"the {settings['nets']} nets of {origin} are for {made_for}, but the data has shape {dataset.shape}"
+            f"the {settings['nets']} nets of {origin} are for {made_for}, "
+            f"but the data has shape {dataset.shape}"
         )
     method = METHODS[settings["method"]]
     options = method.spell_out(

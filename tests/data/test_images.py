@@ -21,7 +21,7 @@ def save(folder, name, image, **options):
 
 def test_a_folder_and_its_zip_in_sorted_order_without_litter(tmp_path):
     folder = tmp_path / "photos"
-    for name, pixels in zip(["a/1.PNG", "a/2.bmp", "б/写真.tiff"], PIXELS, strict=True):
+    for name, pixels in zip(["a/1.PNG", "a/2.bmp", "ж/写真.tiff"], PIXELS, strict=True):
         save(folder, name, pixels)
     for name in [".DS_Store", "a/._1.PNG", "Thumbs.db", "__MACOSX/1.png", "notes.txt"]:
         (folder / name).parent.mkdir(exist_ok=True)

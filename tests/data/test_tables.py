@@ -61,4 +61,4 @@ def test_units_keep_small_differences_of_large_numbers_and_constants():
     units = data.Units.of(data.load(rows))
     inside = units.unpack(units.pack(rows))
     np.testing.assert_allclose([inside.mean(0), inside.std(0)], [[0, 0], [1, 0]], atol=1e-6)
-    np.testing.assert_array_equal(units.restore(inside + [0, 5]), rows)
+    np.testing.assert_array_equal(units.restore(inside + np.array([0, 5])), rows)

@@ -108,7 +108,8 @@ def test_evaluate_stacked_with_a_classifier_that_is_trained_once(tmp_path, monke
     [
         ("from madgan_jax import cli; cli._parser().format_help()", ["jax", "numpy"]),
         (
-            "import jax; before = dict(jax.config.values); import madgan_jax as mg; mg.cesgan, mg.nets\n"
+            "import jax; before = dict(jax.config.values)\n"
+            "import madgan_jax as mg; mg.cesgan, mg.nets\n"
             "assert before.items() <= jax.config.values.items()",
             [
                 "orbax",

@@ -15,9 +15,9 @@ import madgan_jax as mg
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.build import build
 from madgan_jax.runs.config import Config
-from madgan_jax.runs.resolve import resolve
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
+from madgan_jax.runs.resolve import resolve
 from tests.runs.small import SETTINGS, contents, flags, same_bits
 from tests.toys import KEY, SGD, assert_close, point_nets, points
 
