@@ -128,6 +128,7 @@ def table(results: dict[str, dict[str, Any]]) -> str:
         "spread": "{:.2f}",
         "reverse_kl": "{:.4f}",
     }
+    trained = {arm: result for arm, result in results.items() if "scores" in result}
     lines = []
     for name in SETS:
         lines += [
@@ -138,8 +139,8 @@ def table(results: dict[str, dict[str, Any]]) -> str:
         lines += [
             " | ".join(["| floor", *(form.format(floor[k]) for k, form in forms.items()), "| |"])
         ]
-        for arm, result in results.items():
-            seeds, cells = result["scores"][name], [f"| {arm}"]
+        for arm, result in trained.items():
+            seeds, cells = result["scores"][name], [f"| `{arm}`"]
             for key, form in forms.items():
                 each = [form.format(seed[key]) for seed in seeds]
                 mean = form.format(np.mean([seed[key] for seed in seeds]))
@@ -152,7 +153,8 @@ def table(results: dict[str, dict[str, Any]]) -> str:
             )
             lines.append(" | ".join(cells) + " |")
         lines.append("")
-    return "\n".join(lines)
+    missing = ", ".join(f"`{arm}`" for arm in ARMS if arm not in trained)
+    return "\n".join(lines) + (f"\nNot run: {missing}." if missing else "")
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import chex
+import flax.linen as nn
 import jax
 import optax
 from jax import Array
@@ -89,7 +90,9 @@ def compose(
     adversaries = (adversary, *auxiliaries)
     prior = Normal(latent) if isinstance(latent, int) else latent
     prior = functools.reduce(lambda z, a: a.latent(z), adversaries, prior)
-    generator = tuple(generator) if isinstance(generator, Sequence) else generator
+    if not isinstance(generator, nn.Module):
+        trunk, head = generator
+        generator = (trunk, head)
     mixture = Generators(generator, generators, prior)
     step = Step(mixture, adversaries, selection, generator_optimizer, average, precision, axis_name)
 

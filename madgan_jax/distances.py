@@ -34,10 +34,12 @@ def _two_sample(cost: Callable[[Array], Array], real: Array, fake: Array, shard:
     real, fake = real.reshape(len(real), -1), fake.reshape(len(fake), -1)
 
     def mean_cost(left: Array, right: Array) -> Array:
-        right = shard.gather(right)
+        same, right = left is right, shard.gather(right)
         inner = jnp.matmul(left, right.T, precision="highest")
         squared = jnp.square(left).sum(1)[:, None] + jnp.square(right).sum(1) - 2 * inner
-        return cost(jnp.maximum(squared, 0)).mean()
+        # An example's distance from itself would be rounding error, which a logarithm magnifies.
+        itself = same & (shard.positions[:, None] == jnp.arange(len(right)))
+        return cost(jnp.where(itself, 0, jnp.maximum(squared, 0))).mean()
 
     return 2 * mean_cost(real, fake) - mean_cost(real, real) - mean_cost(fake, fake)
 

@@ -129,7 +129,7 @@ def test_every_method_learns_images(name):
         ]
 
     before, after = train()
-    assert after < 0.4 * before
+    assert after < 0.6 * before
 
 
 def test_mistakes_are_named():

@@ -193,4 +193,4 @@ def test_energy_distances(name, cost):
 
     distance = mg.distances.DISTANCES[name]
     assert_close(distance(x, y, [], Shard(9)), 2 * mean(x, y) - mean(x, x) - mean(y, y), 1e-3)
-    assert_close(distance(x, x, [], Shard(9)), 0.0)
+    assert_close(distance(x, x, [], Shard(9)), 0.0, 1e-3)

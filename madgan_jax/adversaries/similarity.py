@@ -49,6 +49,6 @@ class Competing(Standard):
         )
         similarity = jnp.vectorize(self.similarity, signature="(n),(n)->()")
         margins = jax.nn.sigmoid(rival_logits) + similarity(features[:, None], rival_features)
-        margin = {"mean": jnp.mean, "most-violated": jnp.max}[self.constraint](margins, axis=1)
+        margin = {"mean": margins.mean(1), "most-violated": margins.max(1)}[self.constraint]
         violation = jax.nn.relu(margin - jax.nn.sigmoid(logits))
         return (fooling_loss(logits, self.saturating) + self.weight * violation).mean(1).sum()

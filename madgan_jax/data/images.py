@@ -56,7 +56,7 @@ def in_parallel(decode: Callable[[int], np.ndarray], count: int) -> Iterator[np.
     def block(start: int) -> np.ndarray:
         return np.stack([decode(i) for i in range(start, min(start + size, count))])
 
-    progress = tqdm(total=count, desc="decoding", unit="image", delay=2, leave=False)
+    progress = tqdm(total=count, desc="decoding", unit="image", delay=2, mininterval=1, leave=False)
     with ThreadPoolExecutor(workers) as pool, progress:
         # A few blocks for each worker at a time, so that memory stays bounded if the disk is slow.
         for start in range(0, count, 8 * workers * size):

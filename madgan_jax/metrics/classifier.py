@@ -58,7 +58,9 @@ def fit(images: Any, labels: np.ndarray) -> dict[str, Any]:
     variables = jax.jit(model.init)(jax.random.key(0), images[:1])
     state = optimizer.init(variables["params"])
     random = np.random.default_rng(0)
-    for _ in tqdm(range(steps), desc="training the classifier", delay=2, leave=False):
+    for _ in tqdm(
+        range(steps), desc="training the classifier", delay=2, mininterval=1, leave=False
+    ):
         chosen, corners = (
             random.integers(len(labels), size=_BATCH),
             random.integers(5, size=(_BATCH, 2)),

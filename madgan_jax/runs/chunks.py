@@ -96,9 +96,14 @@ class Stepper:
 
             return jax.lax.scan(one, state, batches)
 
-        specs = {"in_specs": (_EVERYWHERE, _EVERYWHERE, _BY_EXAMPLE), "out_specs": _EVERYWHERE}
-        mapped = (
-            jax.shard_map(advance, mesh=self.mesh, check_vma=False, **specs) if several else advance
+        if not several:
+            return jax.jit(advance, donate_argnums=0)
+        mapped = jax.shard_map(
+            advance,
+            mesh=self.mesh,
+            in_specs=(_EVERYWHERE, _EVERYWHERE, _BY_EXAMPLE),
+            out_specs=_EVERYWHERE,
+            check_vma=False,  # It would refuse some users' modules that are right.
         )
         return jax.jit(mapped, donate_argnums=0)
 

@@ -81,7 +81,7 @@ def from_data(dataset: Dataset, method: str) -> dict[str, Any]:
         penalised = _PENALISED_POINTS if method in _PENALISED else {}
         return _COMMON | _POINTS | penalised | {"latent_size": max(4, 2 * dataset.shape[0])}
     # A larger set gets more steps but fewer epochs.
-    steps = min(max(2_000, int(round(100 * math.sqrt(len(dataset)), -3))), 50_000)
+    steps = min(max(2_000, int(round(90 * math.sqrt(len(dataset)), -3))), 50_000)
     precision = "bfloat16" if devices.has_bfloat16() else "float32"
     return _COMMON | _IMAGES | {"steps": steps, "precision": precision}
 

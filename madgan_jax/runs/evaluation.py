@@ -95,8 +95,8 @@ def _triples_protocol(examples: triples.Triples, base: str) -> Protocol:
         raise MadganError(f"{base} has no labels, so its modes cannot be counted")
     classes, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
     test = load_test_split(base)
-    variables = _classifier(parts, labels, hold_out=test is None)
-    if test is None:
+    variables = _classifier(parts, labels, hold_out=test is None or test.labels is None)
+    if test is None or test.labels is None:
         test_images, test_labels = parts[::10], classes[labels[::10]]
     else:
         test_images, test_labels = triples.frame(test.examples[:], parts.shape[1]), test.labels

@@ -135,5 +135,5 @@ def _deferred_signals() -> Iterator[list[int]]:
         yield received
     finally:
         restore()
-    for number in received:
-        signal.raise_signal(number)
+    if received:
+        signal.raise_signal(received[0])

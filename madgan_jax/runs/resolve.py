@@ -84,7 +84,7 @@ def _check(given: dict[str, Any], before: dict[str, Any], custom: bool) -> dict[
         for name in given.keys() & Model.model_fields.keys():
             raise MadganError(f"{name} cannot be set together with gan=, which decides it")
         return parse(given, types)
-    for name, known in [("preset", PRESETS), ("method", METHODS), ("nets", NETS)]:
+    for name, known in [("preset", [*PRESETS]), ("method", [*METHODS]), ("nets", [*NETS])]:
         if given.get(name) is not None and given[name] not in known:
             raise unknown(name, str(given[name]), known)
     method = (PRESETS.get(given.get("preset", ""), {}) | before | given).get(

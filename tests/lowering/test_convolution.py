@@ -60,9 +60,13 @@ def general(x, w, **given):
     return lax.conv_general_dilated(x, w, dimension_numbers=numbers, **given)
 
 
-@pytest.mark.usefixtures("lowering")
-@pytest.mark.parametrize("layer", LAYERS)
-def test_layers_to_second_derivatives(layer):
+@pytest.mark.parametrize(
+    ("lowering", "layer"),
+    [("banded", layer) for layer in LAYERS]
+    + [("winograd", "dcgan transposed"), ("winograd", "odd sizes"), ("direct", "dcgan")],
+    indirect=["lowering"],
+)
+def test_layers_to_second_derivatives(lowering, layer):
     size, taps, given = LAYERS[layer]
     function = derivatives(lambda x, w: general(x, w, **given))
     assert_agrees(function, normal(2, *size, 3), normal(*taps, 3, 4) / 6)

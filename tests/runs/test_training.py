@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 
-import jax
 import numpy as np
 import pytest
 
@@ -19,7 +18,7 @@ from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
 from madgan_jax.runs.resolve import resolve
 from tests.runs.small import SETTINGS, contents, flags, same_bits
-from tests.toys import KEY, SGD, assert_close, point_nets, points
+from tests.toys import SGD, assert_close, point_nets, points
 
 
 def log(path):
@@ -162,18 +161,15 @@ def test_every_preset_resolves(preset, madgan, tmp_path):
 
 
 @pytest.mark.parametrize("method", mg.METHODS)
-def test_every_method_fits_the_default_nets(method):
-    """Traced through the settings that the command would store, for points and for images."""
+def test_every_method_is_built_again_from_its_stored_settings(method):
     for data in (points(), np.zeros((2, 8, 8, 1), np.uint8)):
-        config = Config.model_validate_json(
-            resolve(data, {"method": method}, None, None)[1].model_dump_json()
-        )
-        gan = build(config.model, config.data.shape, 10)
-        batch = data.astype(np.float32)
-        state = jax.eval_shape(
-            lambda gan=gan, batch=batch: gan.step(gan.init(KEY, batch), KEY, batch)[0]
-        )
-        assert (len(state.weights) > 1) == (method in ("madgan", "madgan-sim", "magan"))
+        _, config, gan = resolve(data, {"method": method}, None, None)
+        stored = Config.model_validate_json(config.model_dump_json())
+        assert stored == config
+        again = build(stored.model, stored.data.shape, stored.training.steps).step
+        assert list(map(type, again.adversaries)) == list(map(type, gan.step.adversaries))
+        assert again.selection == gan.step.selection
+        assert (again.generators.count > 1) == (method in ("madgan", "madgan-sim", "magan"))
 
 
 def test_a_method_keeps_what_is_its_own_under_anothers_preset(madgan, tmp_path):
