@@ -5,6 +5,8 @@ from typing import Any
 _PAPER = {
     "shared_layers": -1,
     "discriminator_norm": True,
+    "dropout": 0.5,
+    "penalty": 10.0,
     "schedule": "constant",
     "average": 0.0,
     "optimizer": "adam",
@@ -29,8 +31,6 @@ _CESGAN = _PAPER | {
     "discriminator_rate": 1e-4,
     "beta1": 0.5,
     "beta2": 0.9,
-    "dropout": 0.5,
-    "penalty": 10.0,
     "batch_size": 64,
 }
 

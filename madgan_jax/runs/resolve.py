@@ -4,6 +4,8 @@ import importlib.metadata
 import platform
 from typing import Any
 
+from pydantic import NonNegativeFloat, PositiveInt
+
 from madgan_jax import data
 from madgan_jax.core import GAN
 from madgan_jax.errors import MadganError, unknown
@@ -27,6 +29,13 @@ _LIBRARIES = ("madgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint"
 # A method's settings that a config cannot hold: code, and a step that follows from `steps`.
 _UNSTORED = ("similarity", "decoder", "second_stage")
 
+# Every number among a method's settings is a count or a weight.
+_BOUNDED: dict[Any, Any] = {
+    int: PositiveInt,
+    int | None: PositiveInt | None,
+    float: NonNegativeFloat,
+}
+
 
 def resolve(
     source: Any, given: dict[str, Any], gan: GAN | None, stored: Config | None
@@ -43,15 +52,14 @@ def resolve(
             else "this run was built from its settings, so it cannot continue with gan="
         )
     before = stored.settings if stored else {}
+    given = {name: value for name, value in given.items() if value is not None}
     given = _check(given, before, custom=gan is not None)
     if stored:
         _refuse_changes(before, given)
-    preset = PRESETS.get(given.get("preset", ""), {})
+    preset = _preset(given)
     dataset = data.load(source, (preset | before | given).get("size"))
-    if stored and (stored.data.fingerprint, stored.data.shape) != (
-        dataset.fingerprint,
-        dataset.shape,
-    ):
+    identity = dataset.fingerprint, dataset.shape
+    if stored and (stored.data.fingerprint, stored.data.shape) != identity:
         raise MadganError(
             f"this run was trained on other data: {stored.data.count} examples of shape "
             f"{stored.data.shape} from {stored.data.source or 'an array'}, not these "
@@ -77,6 +85,10 @@ def resolve(
     return dataset, config, gan
 
 
+def _preset(given: dict[str, Any]) -> dict[str, Any]:
+    return PRESETS.get(given.get("preset", ""), {})
+
+
 def _check(given: dict[str, Any], before: dict[str, Any], custom: bool) -> dict[str, Any]:
     """Parse the user's settings, before any time is spent on the data."""
     types = types_of(Training)
@@ -85,12 +97,11 @@ def _check(given: dict[str, Any], before: dict[str, Any], custom: bool) -> dict[
             raise MadganError(f"{name} cannot be set together with gan=, which decides it")
         return parse(given, types)
     for name, known in [("preset", [*PRESETS]), ("method", [*METHODS]), ("nets", [*NETS])]:
-        if given.get(name) is not None and given[name] not in known:
+        if name in given and given[name] not in known:
             raise unknown(name, str(given[name]), known)
-    method = (PRESETS.get(given.get("preset", ""), {}) | before | given).get(
-        "method", defaults.METHOD
-    )
-    types |= types_of(Model) | _stored(METHODS[method].options(before | given))
+    method = (_preset(given) | before | given).get("method", defaults.METHOD)
+    options = _stored(METHODS[method].options(before | given))
+    types |= types_of(Model) | {name: _BOUNDED.get(kind, kind) for name, kind in options.items()}
     del types["options"]
     return parse(given, types)
 

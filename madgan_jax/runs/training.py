@@ -52,7 +52,8 @@ def start(
         # A GAN that does not fit the data fails here, before anything is written.
         state = None if resumed else stepper.initial_state()
         with folder.locked():
-            if state is None:
+            # Another trainer may have come and gone while that compiled.
+            if state is None or checkpoints.latest(folder.checkpoints) is not None:
                 state = load(folder.path, stepper.gan).state
             folder.write_config(stepper.config)
             folder.rewind_log(int(state.step))

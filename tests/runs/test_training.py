@@ -126,6 +126,7 @@ def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
         (["ring", "--method", "mad"], "unknown method 'mad'"),
         (["ring", "--method", "cesgan", "--set", "auxiliaries=gan,nope"], "auxiliaries=gan,nope"),
         (["ring", "--method", "cesgan", "--set", "patience=0"], "patience"),
+        (["ring", "--method", "infogan", "--set", "codes=0"], "codes=0"),
         (["ring", "--preset", "madgan-svhn"], "images"),
         (["ring", "--devices", "3"], "does not divide among 3 devices"),
         (["ring", "--set", "shared_layers=9"], "shared_layers=9"),
