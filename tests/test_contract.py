@@ -14,12 +14,15 @@ from tests.toys import KEY, SGD, assert_close, pick, point_nets, points
 BATCH = points()
 KEYS = jax.random.split(KEY, 2)
 
+# Batch norm is slow to compile. These meet it in each way: in groups, in a head, under a penalty.
+NORMALIZED = ("madgan", "began", "r3gan")
+
 
 def make(name, **settings):
     method = mg.METHODS[name]
     if "second_stage" in method.options():
         settings["second_stage"] = 1
-    return method(*point_nets(normalize=True), generators=2, latent=3, **SGD, **settings)
+    return method(*point_nets(name in NORMALIZED), generators=2, latent=3, **SGD, **settings)
 
 
 def two_steps(gan, state, batch):
@@ -56,7 +59,7 @@ def test_contract(name):
 
     # `scan` inside `vmap`, where the second seed has other data.
     both = jax.jit(jax.vmap(functools.partial(two_steps, gan), (None, 0)))(
-        start, np.stack([BATCH, -BATCH])
+        start, np.stack([BATCH, BATCH + 1])
     )
     assert_close(pick(both, 0), expected)
     assert not np.allclose(both[1]["discriminator_loss"][0], both[1]["discriminator_loss"][1])

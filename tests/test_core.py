@@ -124,12 +124,9 @@ def test_every_method_learns_images(name):
         end, _ = jax.lax.scan(
             lambda s, k: gan.step(s, k, batch), start, jax.random.split(KEY, 1000)
         )
-        return [
-            jnp.abs(gan.sample(state, KEY, 64).mean(0) - pattern).mean() for state in (start, end)
-        ]
+        return gan.sample(end, KEY, 64).mean(0)
 
-    before, after = train()
-    assert after < 0.6 * before
+    assert np.abs(train() - pattern).mean() < 0.6 * np.abs(pattern).mean()
 
 
 def test_mistakes_are_named():

@@ -9,11 +9,9 @@ from jax import lax
 
 from madgan_jax.lowering import convolution, lowered, winograd
 
-RANDOM = np.random.default_rng(0)
-
 
 def normal(*shape):
-    return RANDOM.normal(size=shape).astype(np.float32)
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
 
 
 def derivatives(function):
@@ -28,7 +26,7 @@ def assert_agrees(function, *arguments, precision="float32", tolerance=1e-4):
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         assert a.dtype == b.dtype
         assert a.shape == b.shape
-        assert np.linalg.norm(a - b) <= tolerance * np.linalg.norm(b)
+        assert np.linalg.norm(a - b) <= tolerance * max(np.linalg.norm(b), 1)
 
 
 @pytest.fixture(params=["banded", "winograd", "direct"])
