@@ -59,7 +59,7 @@ def test_contract(name):
 
     # `scan` inside `vmap`, where the second seed has other data.
     both = jax.jit(jax.vmap(functools.partial(two_steps, gan), (None, 0)))(
-        start, np.stack([BATCH, BATCH + 1])
+        start, np.stack([BATCH, points(seed=1)])
     )
     assert_close(pick(both, 0), expected)
     assert not np.allclose(both[1]["discriminator_loss"][0], both[1]["discriminator_loss"][1])
