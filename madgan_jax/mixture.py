@@ -74,6 +74,12 @@ class Generators:
         if generator is None:
             fakes, _ = self.apply(variables, key, z, *condition, train=False)
             return fakes[assign(weights, key, n), jnp.arange(n)]
+        return self.one(variables, key, z, generator, *condition)
+
+    def one(
+        self, variables: Variables, key: Array, z: Array, generator: Array | int, *condition: Array
+    ) -> Array:
+        """One generator's output for `z`, with its running statistics."""
         hidden, _ = self._trunk(variables, key, z, *condition, train=False)
         head = jax.tree.map(
             lambda stacked: jnp.asarray(stacked)[generator], variables.flax("heads")
