@@ -10,6 +10,7 @@ from .latent import Normal as Normal
 from .latent import Uniform as Uniform
 from .lowering import lowered as lowered
 from .methods import METHODS as METHODS
+from .methods import balanced as balanced
 from .methods import began as began
 from .methods import cesgan as cesgan
 from .methods import ct_gan as ct_gan
@@ -26,6 +27,7 @@ from .methods import wgan as wgan
 from .methods import wgan_gp as wgan_gp
 from .mixture import assign as assign
 from .optimizers import scheduled as scheduled
+from .placing import start as start
 from .play import Conditioned as Conditioned
 from .play import Discriminator as Discriminator
 from .play import Play as Play

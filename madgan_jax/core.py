@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import chex
 import flax.linen as nn
@@ -69,8 +69,9 @@ def compose(
     """Build a GAN from parts.
 
     Args:
-        generator: A Flax module from z to an example, which is copied for each generator; or a
-            pair of a trunk that they share and a head that is copied.
+        generator: A Flax module from z to an example, which is copied for each generator; a
+            pair of a trunk that they share and a head that is copied; or an entry that is copied,
+            before such a pair.
         adversary: The discriminator with its cost. With auxiliaries, this is the core.
         auxiliaries: More adversaries, whose updates compete with the core's.
         generators: How many generators there are, the paper's k.
@@ -91,8 +92,9 @@ def compose(
     prior = Normal(latent) if isinstance(latent, int) else latent
     prior = functools.reduce(lambda z, a: a.latent(z), adversaries, prior)
     if not isinstance(generator, nn.Module):
-        trunk, head = generator
-        generator = (trunk, head)
+        generator = cast(Generator, tuple(generator))
+        if len(generator) not in (2, 3):
+            raise ValueError("a generator is a module, (trunk, head) or (entry, trunk, head)")
     mixture = Generators(generator, generators, prior)
     step = Step(mixture, adversaries, selection, generator_optimizer, average, precision, axis_name)
 

@@ -157,6 +157,9 @@ def _trained_by(optimizer: optax.GradientTransformation) -> dict[str, Any]:
 _CLIPPED = _trained_by(optax.rmsprop(5e-5))
 _PENALISED = _trained_by(optax.adam(1e-4, b1=0.5, b2=0.9))
 
+balanced = Method(
+    adversaries.Balancing, {"generators": 16} | _trained_by(optax.adam(5e-4, b1=0.0, b2=0.99))
+)
 madgan = Method(adversaries.Identifying, {"generators": 3})
 madgan_sim = Method(adversaries.Competing, {"generators": 3})
 magan = Method(adversaries.Standard, {"generators": 3})
@@ -175,6 +178,7 @@ cesgan = Ensemble(
 )
 
 COSTS = {
+    "balanced": balanced,
     "madgan": madgan,
     "madgan-sim": madgan_sim,
     "magan": magan,

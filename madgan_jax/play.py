@@ -38,6 +38,7 @@ class Round:
     key: Array
     step: Array
     axis_name: str | None = None
+    weights: Array | None = None  # of the mixture, if they are learned
 
     replace = dataclasses.replace
 
@@ -49,6 +50,11 @@ class Round:
     def condition(self) -> tuple[Array, ...]:
         """The arguments that each network takes after its first."""
         return (self.batch.condition,) if isinstance(self.batch, Conditioned) else ()
+
+    @property
+    def mixture_weights(self) -> Array:
+        count = self.generators.count
+        return jnp.full(count, 1 / count) if self.weights is None else self.weights
 
     @property
     def shard(self) -> Shard:
@@ -149,7 +155,26 @@ class Play:
     @functools.cached_property
     def fake(self) -> Array:
         """One batch in all, `[batch, ...]`."""
-        return self.pool(self.fakes)
+        weights = self.round.weights
+        return self.pool(self.fakes) if weights is None else self.route(weights)[0]
+
+    def route(self, shares: Array) -> tuple[Array, Array]:
+        """One batch in which the generators have these shares, and each example's generator."""
+        round, shard = self.round, self.round.shard
+        # Evenly spaced draws give each generator its share to within one example.
+        draws = (shard.positions + jax.random.uniform(self._key(2**20))) / shard.total
+        ends = jnp.cumsum(shares)
+        makers = (ends[None] < (draws * ends[-1])[:, None]).sum(1)
+        fake, statistics = round.generators.route(
+            round.variables,
+            shard.local(self._key(2**20 + 1)),
+            self.z,
+            makers,
+            *round.condition,
+            axis_name=round.axis_name,
+        )
+        self._generator_statistics = self._generator_statistics or statistics
+        return fake, makers
 
     def pool(self, fakes: Array) -> Array:
         """One batch from a batch of each generator, in which they take turns."""

@@ -131,12 +131,21 @@ class Step:
     def _advance(self, state: State, key: Array, batches: list[Batch]) -> tuple[State, Info]:
         chex.assert_trees_all_equal_shapes(batches[0], *batches)
         adversary_key, generator_key, judge_key, coin_key = jax.random.split(key, 4)
+        weights = state.weights if self.adversaries[0].learns_weights else None
         round = Round(
-            self.generators, state.generator, batches[-1], generator_key, state.step, self.axis_name
+            self.generators,
+            state.generator,
+            batches[-1],
+            generator_key,
+            state.step,
+            self.axis_name,
+            weights,
         )
 
         def turn(i: int) -> tuple[AdversaryState, Array, Candidate]:
-            own = round.replace(key=jax.random.fold_in(adversary_key, i))
+            # On the generators' own noise, XLA computes their forward pass once for both updates.
+            is_routed = self.adversaries[i].learns_weights
+            own = round if is_routed else round.replace(key=jax.random.fold_in(adversary_key, i))
             adversary, loss = _train(self.adversaries[i], state.adversaries[i], own, batches)
             return adversary, loss, self._propose(i, adversary, self._optimizer(state, i), round)
 
@@ -147,8 +156,10 @@ class Step:
 
         core, loss, chosen = turn(0)
         info = {"discriminator_loss": loss, "generator_loss": chosen.loss}
+        info |= self.adversaries[0].report(core)
         if state.selection is None:
-            return self._adopt(state._replace(adversaries=(core,)), chosen), info
+            state = self._adopt(state._replace(adversaries=(core,)), chosen)
+            return self._rebalance(state, info, round)
 
         active = self.selection.active(state.selection)
         turns = [(core, loss, chosen)] + [
@@ -168,9 +179,8 @@ class Step:
             "distances": jnp.where(active, distances, 0),
             "active": self.selection.active(selection),
         }
-        return self._adopt(
-            state._replace(adversaries=adversaries, selection=selection), chosen
-        ), info
+        state = self._adopt(state._replace(adversaries=adversaries, selection=selection), chosen)
+        return self._rebalance(state, info, round)
 
     def _optimizer(self, state: State, i: int) -> optax.OptState:
         return state.optimizer[i] if self._separate else state.optimizer  # type: ignore[index]
@@ -239,6 +249,18 @@ class Step:
             optimizer=chosen.optimizer,
             average=average,
         )
+
+    def _rebalance(self, state: State, info: Info, round: Round) -> tuple[State, Info]:
+        """Let the core weigh the generators anew, and move one that has faded."""
+        if round.weights is None:
+            return state, info
+        core, weights, move = self.adversaries[0].rebalance(state.adversaries[0], round)
+        return state._replace(
+            generator=self.generators.moved(state.generator, move),
+            average=state.average and self.generators.moved(state.average, move),
+            weights=weights,
+            adversaries=(core, *state.adversaries[1:]),
+        ), info | {"weights": weights}
 
 
 def _train(

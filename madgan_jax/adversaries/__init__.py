@@ -1,5 +1,6 @@
 """Discriminators with their costs, one file for each."""
 
+from madgan_jax.adversaries.balancing import Balancing
 from madgan_jax.adversaries.base import Adversary, AdversaryState
 from madgan_jax.adversaries.consistency import Consistency
 from madgan_jax.adversaries.equilibrium import Equilibrium
@@ -17,6 +18,7 @@ from madgan_jax.adversaries.wasserstein import Wasserstein
 __all__ = [
     "Adversary",
     "AdversaryState",
+    "Balancing",
     "Competing",
     "Consistency",
     "Equilibrium",

@@ -10,7 +10,9 @@ import optax
 from jax import Array
 
 from madgan_jax import network
+from madgan_jax.errors import MadganError
 from madgan_jax.latent import Latent
+from madgan_jax.mixture import Move
 from madgan_jax.network import Chain, Variables
 from madgan_jax.optimizers import ADAM, descend
 from madgan_jax.play import Discriminator, Headed, Play, Round
@@ -43,6 +45,9 @@ class Adversary(abc.ABC):
     allows_batch_norm: ClassVar[bool] = True
     needs_dropout: ClassVar[bool] = False
 
+    # Whether, as the core, it has `rebalance` called after each step.
+    learns_weights: ClassVar[bool] = False
+
     @abc.abstractmethod
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         """What the adversary's networks minimise: a mean over the batch."""
@@ -74,6 +79,18 @@ class Adversary(abc.ABC):
     def constrain(self, params: dict[str, Any]) -> dict[str, Any]:
         """The parameters to keep after each update."""
         return params
+
+    def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
+        """Each example's probability of each generator, `[batch, k]`, if this cost can tell."""
+        raise MadganError(f"the discriminator of {type(self).__name__} does not name generators")
+
+    def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
+        """Its own new state, the mixture's new weights, and a generator to move."""
+        raise NotImplementedError
+
+    def report(self, state: AdversaryState) -> dict[str, Array]:
+        """What it adds to the step's `info`, as the core."""
+        return {}
 
     # The hooks end here; the training step calls what follows.
 

@@ -1,14 +1,16 @@
 """MAD-GAN's cost (Ghosh et al., 2018): the discriminator must name the generator."""
 
 import dataclasses
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.adversaries.base import Adversary
+from madgan_jax.adversaries.base import Adversary, AdversaryState
 from madgan_jax.adversaries.standard import fooling_loss
+from madgan_jax.network import Variables
 from madgan_jax.play import Discriminator, Play, Round
 
 
@@ -39,8 +41,19 @@ class Identifying(Adversary):
     def realness(self, d: Discriminator, examples: Array) -> Array:
         return real_logit(d(examples))
 
+    def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
+        return jax.nn.softmax(d(examples)[:, :-1])
+
+    def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
+        return {"confusion": jnp.zeros((round.generators.count + 1,) * 2)}
+
+    def report(self, state: AdversaryState) -> dict[str, Array]:
+        return {"confusion": state.memory["confusion"]}
+
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        return identification_loss(d(jnp.concatenate([play.fakes, play.real[None]])))
+        logits = d(jnp.concatenate([play.fakes, play.real[None]]))
+        play.memory["confusion"] = play.round.shard.mean(jax.nn.softmax(logits).mean(1))
+        return identification_loss(logits)
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         # A sum over generators: each head gets its own loss's gradient, and the trunk gets all.

@@ -5,44 +5,51 @@ from typing import Any
 
 import numpy as np
 
-from madgan_jax.data.dataset import Dataset, blocks
+from madgan_jax.data.columns import Column
+from madgan_jax.data.dataset import Dataset, Examples, blocks
+
+# A small table is packed several times over, to this many rows, each with its ties broken anew.
+_FEWEST_PACKED = 2**15
 
 
 @dataclasses.dataclass(frozen=True)
 class Units:
-    """Networks see images in [-1, 1], and a table's columns as `(value - mean) / scale`.
+    """Networks see images in [-1, 1], and each of a table's `columns` as that `Column` maps it."""
 
-    A constant column has scale 0: the networks see zeros, and it comes back as it was.
-    """
-
-    mean: tuple[float, ...] | None = None
-    scale: tuple[float, ...] | None = None
+    columns: tuple[Column, ...] | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, standardize: bool = True) -> "Units":
         """Measure a table's columns. Images need no measuring."""
         if dataset.is_images:
             return cls()
-        if not standardize:
-            return cls((0.0,) * dataset.shape[0], (1.0,) * dataset.shape[0])
-        origin = dataset.examples[0]  # Sums about it are exact for a constant column.
-        mean = origin + sum((b - origin).sum(0) for b in blocks(dataset.examples)) / len(dataset)
-        variance = sum(np.square(b - mean).sum(0) for b in blocks(dataset.examples)) / len(dataset)
-        return cls(tuple(mean.tolist()), tuple(np.sqrt(variance).tolist()))
+        columns = (dataset.examples[:, i] for i in range(dataset.shape[0]))
+        return cls(tuple(Column.of(column, standardize) for column in columns))
 
-    def pack(self, examples: np.ndarray) -> np.ndarray:
+    def pack(self, examples: np.ndarray, seed: int = 0) -> np.ndarray:
         """The host's half of the way in: what needs float64. Images travel as bytes."""
-        if self.scale is None:
+        if self.columns is None:
             return examples
-        scale = np.array(self.scale)
-        return ((examples - np.array(self.mean)) / np.where(scale > 0, scale, 1)).astype(np.float32)
+        random = np.random.default_rng(seed)
+        pairs = zip(self.columns, examples.T, strict=True)
+        packed = [column.pack(values, random.random(len(values))) for column, values in pairs]
+        return np.stack(packed, 1, dtype=np.float32)
+
+    def for_training(self, examples: Examples) -> Examples:
+        """All examples, packed. Images stay where they are, and a table comes into memory."""
+        if self.columns is None:
+            return examples
+        copies = -(-_FEWEST_PACKED // len(examples))
+        parts = (np.tile(block, (copies, 1)) for block in blocks(examples))
+        return np.concatenate([self.pack(part, seed) for seed, part in enumerate(parts)])
 
     def unpack(self, packed: Any) -> Any:
         """The device's half of the way in."""
-        return packed.astype(np.float32) / 127.5 - 1 if self.scale is None else packed
+        return packed.astype(np.float32) / 127.5 - 1 if self.columns is None else packed
 
     def restore(self, outputs: np.ndarray) -> np.ndarray:
         """A generator's outputs in the data's own units."""
-        if self.scale is None:
+        if self.columns is None:
             return np.rint(outputs * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
-        return outputs * np.array(self.scale) + np.array(self.mean)
+        pairs = zip(self.columns, outputs.T.astype(np.float64), strict=True)
+        return np.stack([column.restore(packed) for column, packed in pairs], 1)

@@ -16,17 +16,21 @@ from madgan_jax.nets.mlp import (
     mlp_discriminator,
     mlp_generator,
 )
+from madgan_jax.nets.placed import coded, placed_discriminator, placed_generator
 from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
 from madgan_jax.network import Chain
 
 __all__ = [
     "Chain",
+    "coded",
     "dcgan_discriminator",
     "dcgan_generator",
     "fourier_discriminator",
     "maxout_discriminator",
     "mlp_discriminator",
     "mlp_generator",
+    "placed_discriminator",
+    "placed_generator",
     "residual_discriminator",
     "resnet_discriminator",
     "resnet_generator",

@@ -1,6 +1,7 @@
 """From a run's settings to its `GAN`."""
 
 import dataclasses
+import os
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ from madgan_jax.core import GAN
 from madgan_jax.errors import MadganError
 from madgan_jax.latent import Normal, Uniform
 from madgan_jax.methods import METHODS
+from madgan_jax.mixture import Generator
 from madgan_jax.nets.layers import Shape
 from madgan_jax.optimizers import scheduled
 from madgan_jax.runs.config import Model
@@ -27,6 +29,7 @@ class Pair:
 
 
 NETS = {
+    "placed": Pair(False, None, None),
     "relu": Pair(
         False,
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 3, nn.relu),
@@ -79,14 +82,13 @@ NETS = {
 def build(model: Model, shape: Shape, steps: int) -> GAN:
     """The GAN that `model` describes, for examples of `shape` and a run of `steps`."""
     pair = NETS[model.nets]
-    whole = pair.generator(shape, model.generator_width)
-    if not -len(whole.layers) <= model.shared_layers < len(whole.layers):
-        most = len(whole.layers) - 1
-        raise MadganError(f"shared_layers={model.shared_layers}: these nets can share 0 to {most}")
 
     def body(cost: type[Adversary]) -> nn.Module:
         dropout = model.dropout if cost.needs_dropout else 0.0
         norm = model.discriminator_norm and cost.allows_batch_norm
+        if model.nets == "placed":
+            E = os.environ.get
+            return nets.placed_discriminator(model.generators, model.discriminator_width, int(E("DD", 3)), float(E("DO", 0)), int(E("FO", 32)), bool(int(E("FR", 1))))
         return pair.discriminator(shape, model.discriminator_width, norm, dropout)
 
     def optimizer(rate: float) -> optax.GradientTransformation:
@@ -108,7 +110,7 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
     if "second_stage" in method.options(settings):
         settings["second_stage"] = steps // 2
     return method(
-        whole.split(model.shared_layers) if model.shared_layers else whole,
+        _generator(model, shape),
         body,
         generators=model.generators,
         latent={"normal": Normal, "uniform": Uniform}[model.latent](model.latent_size),
@@ -118,3 +120,16 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
         precision=model.precision,
         **settings,
     )
+
+
+def _generator(model: Model, shape: Shape) -> Generator:
+    """The generator, cut into what the generators share and what each owns."""
+    if model.nets == "placed":
+        return nets.placed_generator(shape[0], model.generator_width)
+    whole = NETS[model.nets].generator(shape, model.generator_width)
+    if model.code_size:
+        return nets.coded(whole, model.code_size)
+    if not -len(whole.layers) <= model.shared_layers < len(whole.layers):
+        most = len(whole.layers) - 1
+        raise MadganError(f"shared_layers={model.shared_layers}: these nets can share 0 to {most}")
+    return whole.split(model.shared_layers) if model.shared_layers else whole

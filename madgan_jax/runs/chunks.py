@@ -12,8 +12,10 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from madgan_jax import placing
 from madgan_jax.core import GAN
 from madgan_jax.data import Dataset
+from madgan_jax.data.dataset import Examples
 from madgan_jax.data.order import shuffled
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.devices import AXIS
@@ -45,7 +47,12 @@ class Stepper:
         """The state before the first step."""
         # It runs once, and optimising it would take longer than compiling the step.
         init = jax.jit(self.gan.init, compiler_options={"xla_backend_optimization_level": 0})
-        return init(self._key(0), example_batch(self.config))
+        state = init(self._key(0), example_batch(self.config))
+        if self.config.model and self.config.model.nets == "placed":
+            # One copy of each row, or the fit would take repeats for evidence.
+            rows = np.asarray(self._examples[: len(self.dataset)])
+            state = placing.start(state, rows, self.config.training.seed)
+        return state
 
     def run(self, state: State, plan: Callable[[int], tuple[int, bool] | None]) -> Iterator[Chunk]:
         """Step on from `state`, which is used up.
@@ -67,6 +74,10 @@ class Stepper:
         if behind:
             yield _finished(behind[0], behind[1], state)
 
+    @functools.cached_property
+    def _examples(self) -> Examples:
+        return self.config.data.units.for_training(self.dataset.examples)
+
     def _key(self, purpose: int) -> Array:
         return jax.random.fold_in(jax.random.key(self.config.training.seed), purpose)
 
@@ -74,12 +85,10 @@ class Stepper:
         training = self.config.training
         shape = (stop - start, self.gan.step.batches, training.batch_size)
         per_step = shape[1] * shape[2]
-        indices = shuffled(len(self.dataset), training.seed, start * per_step, stop * per_step)
+        indices = shuffled(len(self._examples), training.seed, start * per_step, stop * per_step)
 
         def read(part: Any) -> np.ndarray:
-            return self.config.data.units.pack(
-                self.dataset.examples[indices.reshape(shape)[part[:3]]]
-            )
+            return self._examples[indices.reshape(shape)[part[:3]]]
 
         sharding = NamedSharding(self.mesh, _BY_EXAMPLE)
         return jax.make_array_from_callback((*shape, *self.config.data.shape), sharding, read)

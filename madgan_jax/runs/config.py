@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from madgan_jax.data import Units
 from madgan_jax.errors import MadganError, unknown
@@ -49,6 +49,7 @@ class Model(Settings):
     generator_width: PositiveInt
     discriminator_width: PositiveInt
     shared_layers: int
+    code_size: NonNegativeInt
     discriminator_norm: bool
     dropout: Annotated[float, Field(ge=0, le=0.99)]
     latent: Literal["normal", "uniform"]

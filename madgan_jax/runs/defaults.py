@@ -6,7 +6,7 @@ from typing import Any
 from madgan_jax.data import Dataset
 from madgan_jax.runs import devices
 
-METHOD = "madgan"
+METHOD = "balanced"
 
 _COMMON = {
     "preset": None,
@@ -19,6 +19,7 @@ _COMMON = {
     # Generators divide the data among them only if they have layers of their own, and if no batch
     # norm hides from the discriminator how one's batch differs from another's.
     "shared_layers": 0,
+    "code_size": 0,
     "discriminator_norm": False,
     "optimizer": "adam",
     "beta1": 0.0,
@@ -55,6 +56,18 @@ _PENALISED_POINTS = {
     "steps": 20_000,
 }
 
+_BALANCED_POINTS = {
+    "generators": 32,
+    "nets": "placed",
+    "generator_width": 128,
+    "generator_rate": 2e-4,
+    "discriminator_rate": 2e-3,
+    "batch_size": 256,
+    "steps": 6_000,
+}
+
+_BALANCED_IMAGES = {"generators": 16, "code_size": 32, "separation": 0.1}
+
 _IMAGES = {
     "generators": 3,
     "nets": "dcgan",
@@ -79,11 +92,12 @@ def from_data(dataset: Dataset, method: str) -> dict[str, Any]:
     """The defaults for this data and method."""
     if not dataset.is_images:
         penalised = _PENALISED_POINTS if method in _PENALISED else {}
+        penalised = _BALANCED_POINTS if method == "balanced" else penalised
         return _COMMON | _POINTS | penalised | {"latent_size": max(4, 2 * dataset.shape[0])}
     # A larger set gets more steps but fewer epochs.
     steps = min(max(2_000, int(round(90 * math.sqrt(len(dataset)), -3))), 50_000)
     precision = "bfloat16" if devices.has_bfloat16() else "float32"
-    return _COMMON | _IMAGES | {"steps": steps, "precision": precision}
+    return _COMMON | _IMAGES | (_BALANCED_IMAGES if method == "balanced" else {}) | {"steps": steps, "precision": precision}
 
 
 def intervals(settings: dict[str, Any], dataset: Dataset, batches: int) -> dict[str, int]:

@@ -4,6 +4,7 @@ from typing import Any
 
 _PAPER = {
     "shared_layers": -1,
+    "code_size": 0,
     "discriminator_norm": True,
     "dropout": 0.5,
     "penalty": 10.0,

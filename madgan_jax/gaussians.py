@@ -1,0 +1,114 @@
+"""A mixture of as few Gaussians as some points need.
+
+The points are cut into many small cells, which finds rare modes. Cells are then merged while that
+costs less likelihood than their parameters are worth, and EM finishes the fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_CELLS_PER_GAUSSIAN = 4
+_EM_STEPS = 20
+import os
+_PEN = float(os.environ.get("PEN", 2))
+
+
+class Gaussians(NamedTuple):
+    """`weights` `[k]`, `centres` `[k, d]`, and `axes` `[k, d, d]`: roots of the covariances."""
+
+    weights: np.ndarray
+    centres: np.ndarray
+    axes: np.ndarray
+
+    @property
+    def heights(self) -> np.ndarray:
+        """The log density of each weighted Gaussian at its centre, up to a constant."""
+        return np.log(self.weights + 1e-300) - np.linalg.slogdet(self.axes)[1]
+
+    def posterior(self, points: np.ndarray) -> np.ndarray:
+        """`[k, n]`."""
+        pairs = zip(self.centres, np.linalg.inv(self.axes), strict=True)
+        distances = np.stack([np.square((points - c) @ inverse).sum(1) for c, inverse in pairs])
+        logits = self.heights[:, None] - distances / 2
+        odds = np.exp(np.maximum(logits - logits.max(0), -200))
+        return odds / odds.sum(0)
+
+
+def fit(points: np.ndarray, most: int, seed: int = 0) -> Gaussians:
+    """At most `most` Gaussians for `[n, d]` points of about unit variance, the heaviest first."""
+    count = max(1, min(_CELLS_PER_GAUSSIAN * max(most, 16), len(points) // 8))
+    cells = _cells(points, count, np.random.default_rng(seed))
+    lifted = np.hstack([points, np.ones((len(points), 1))])
+    moments = np.stack([lifted[cells == i].T @ lifted[cells == i] for i in np.unique(cells)])
+    # One imagined point in each Gaussian, as far out as points lie in their cells, keeps it whole.
+    prior = np.diag(np.diag(_scatter(moments).sum(0)) / len(points) + 1e-10)
+    gaussians = _from_moments(_merged(moments, most, prior), prior)
+    for _ in range(_EM_STEPS):
+        posterior = gaussians.posterior(points)
+        moments = np.stack([lifted.T * p @ lifted for p in posterior if p.sum() > 0.5])
+        gaussians = _from_moments(moments, prior)
+    return gaussians
+
+
+def _cells(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Each point's nearest among `count` seeds, which are drawn as in k-means++."""
+    cells, nearest = np.zeros(len(points), int), np.full(len(points), 1e30)
+    for cell in range(count):
+        if not nearest.any():
+            break
+        seed = points[random.choice(len(points), p=nearest / nearest.sum())]
+        distances = np.square(points - seed).sum(1)
+        cells[distances < nearest] = cell
+        nearest = np.minimum(nearest, distances)
+    return cells
+
+
+def _scatter(moments: np.ndarray) -> np.ndarray:
+    """`moments` are sums of `[x, 1] [x, 1]^T`, so those of two groups add."""
+    sums = moments[..., :-1, -1:]
+    return moments[..., :-1, :-1] - sums * sums.swapaxes(-1, -2) / moments[..., -1:, -1:]
+
+
+def _covariances(moments: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    return (_scatter(moments) + prior) / moments[..., -1:, -1:]
+
+
+def _merged(moments: np.ndarray, most: int, prior: np.ndarray) -> np.ndarray:
+    """Merge the cheapest pair of groups, again and again."""
+    columns = len(prior)
+    worth = _PEN * (columns + 1) * (columns + 2) / 2
+
+    def likelihood(moments: np.ndarray) -> np.ndarray:
+        n = moments[..., -1, -1]
+        return n * (np.log(n) - np.linalg.slogdet(_covariances(moments, prior))[1] / 2)
+
+    def costs_with(i: int) -> np.ndarray:
+        row = np.full(len(moments), np.inf)
+        others = np.flatnonzero(alive & (np.arange(len(moments)) != i))
+        row[others] = own[i] + own[others] - likelihood(moments[i] + moments[others])
+        return row
+
+    moments, own, alive = moments.copy(), likelihood(moments), np.ones(len(moments), bool)
+    costs = np.stack([costs_with(i) for i in range(len(moments))])
+    best, best_score = moments, -np.inf
+    # A merge that loses can lead to others that win, so all are tried.
+    for count in range(len(moments), 0, -1):
+        if count <= most and (score := own[alive].sum() - worth * count) > best_score:
+            best, best_score = moments[alive], score
+        if count > 1:
+            i, j = np.unravel_index(costs.argmin(), costs.shape)
+            moments[i] += moments[j]
+            own[i], alive[j] = likelihood(moments[i]), False
+            costs[j] = costs[:, j] = np.inf
+            costs[i] = costs[:, i] = costs_with(int(i))
+    return best
+
+
+def _from_moments(moments: np.ndarray, prior: np.ndarray) -> Gaussians:
+    moments = moments[np.argsort(-moments[:, -1, -1], kind="stable")]
+    counts = moments[:, -1, -1]
+    # The symmetric root keeps each generator's own coordinates closest to the data's columns.
+    variances, vectors = np.linalg.eigh(_covariances(moments, prior))
+    axes = vectors * np.sqrt(variances.clip(1e-12))[:, None] @ vectors.swapaxes(1, 2)
+    return Gaussians(counts / counts.sum(), moments[:, :-1, -1] / counts[:, None], axes)

@@ -1,0 +1,92 @@
+"""Networks for a mixture with many generators, each of which owns only a few numbers.
+
+On points, both networks work in the coordinates of a Gaussian for each generator, so that a narrow
+mode is as easy as a wide one. `madgan_jax.start` fits those Gaussians to the data.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from madgan_jax.mixture import PLACE
+from madgan_jax.nets.mlp import FourierFeatures, mlp_discriminator, mlp_generator
+from madgan_jax.network import Chain
+
+
+def coded(generator: nn.Module, size: int = 32) -> tuple[nn.Module, nn.Module, nn.Module]:
+    """Generators that share all of `generator`, and differ by a learned code that follows z."""
+    return Code(size), generator, Chain(())
+
+
+def placed_generator(
+    columns: int, width: int = 128, depth: int = 3
+) -> tuple[nn.Module, nn.Module, nn.Module]:
+    """Generator i is `centre_i + axes_i (z + f(z, code_i))`. z needs at least `columns` entries."""
+    return Code(16), Bent(mlp_generator(width, [width] * (depth - 1), nn.silu), columns), Placed()
+
+
+def placed_discriminator(generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0, fourier: int = 32, frames: bool = True) -> Chain:
+    """An MLP that also sees each point from the Gaussians that it is likeliest under."""
+    return Chain((Frames(generators, fourier, frames), mlp_discriminator([width] * depth, None, dropout)))
+
+
+class Code(nn.Module):
+    """z, followed by `size` learned numbers."""
+
+    size: int
+
+    @nn.compact
+    def __call__(self, z: Array) -> Array:
+        code = self.param("code", nn.initializers.normal(1.0), (1, self.size))
+        return jnp.concatenate([z, jnp.broadcast_to(code, (len(z), self.size))], 1)
+
+
+class Bent(nn.Module):
+    """The first `columns` entries of z, plus a function of all that starts at zero."""
+
+    hidden: nn.Module
+    columns: int
+
+    @nn.compact
+    def __call__(self, z: Array) -> Array:
+        bend = nn.Dense(self.columns, kernel_init=nn.initializers.zeros)
+        return z[:, : self.columns] + bend(nn.silu(self.hidden(z)))
+
+
+class Placed(nn.Module):
+    """From a generator's own coordinates to the data's."""
+
+    @nn.compact
+    def __call__(self, points: Array) -> Array:
+        columns = points.shape[1]
+        centre = self.variable(PLACE, "centre", jnp.zeros, columns).value
+        axes = self.variable(PLACE, "axes", jnp.eye, columns).value
+        return centre[None] + jnp.matmul(points, axes.T, precision="highest")
+
+
+class Frames(nn.Module):
+    """A point, its posterior over `count` Gaussians, and where it lies within them."""
+
+    count: int
+    fourier: int = 32
+    frames: bool = True
+
+    @nn.compact
+    def __call__(self, points: Array) -> Array:
+        count, columns = self.count, points.shape[1]
+        identities = jnp.broadcast_to(jnp.eye(columns), (count, columns, columns))
+        centres = self.variable(PLACE, "centres", jnp.zeros, (count, columns)).value
+        inverses = self.variable(PLACE, "inverses", lambda: identities).value
+        heights = self.variable(PLACE, "heights", jnp.zeros, count).value
+        if not self.frames:
+            return FourierFeatures(64)(points)
+        # [column, generator], with the long axis last for the vector units
+        local = jnp.einsum("nd,ked->nek", points, inverses, precision="highest")
+        local -= jnp.einsum("kd,ked->ek", centres, inverses, precision="highest")[None]
+        posterior = jax.nn.softmax(heights[None] - jnp.square(local).sum(1) / 2)
+        local = (posterior[:, None] * local).sum(2)
+        local *= jax.lax.rsqrt(1 + jnp.square(local / 6))  # A stray point lies very far out.
+        if self.fourier:
+            local = FourierFeatures(self.fourier, 8.0)(local)
+        return jnp.concatenate([points, local, posterior], 1)
