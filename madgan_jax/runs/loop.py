@@ -23,6 +23,8 @@ from madgan_jax.step import State
 # However far apart the planned checkpoints are, a crash loses no more than this.
 _LONGEST_UNSAVED_SECONDS = 300
 
+_STEP_BY_STEP = ("choice", "distances", "active")
+
 
 def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> State:
     """Train from `state` to the last step, keeping the folder's log, pictures and checkpoints.
@@ -96,10 +98,14 @@ def chunk_size(training: Training) -> int:
 
 
 def _row(chunk: Chunk) -> dict[str, Any]:
-    """Losses as their mean over the chunk; the selector's doings step by step."""
+    """The selector's doings step by step, the weights as they end, and the mean of all else."""
     row: dict[str, Any] = {"step": chunk.stop, "time": round(chunk.time, 3)}
     for name, values in chunk.info.items():
-        row[name] = float(values.mean()) if name.endswith("loss") else values.tolist()
+        if name in _STEP_BY_STEP:
+            row[name] = values.tolist()
+        else:
+            summary = values[-1] if name == "weights" else values.mean(0, np.float64)
+            row[name] = np.vectorize(lambda x: float(f"{x:.5g}"), [float])(summary).tolist()
     return row
 
 

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import madgan_jax as mg
-from madgan_jax.runs import checkpoints
+from madgan_jax.runs import checkpoints, loop
 from madgan_jax.runs.build import build
+from madgan_jax.runs.chunks import Chunk
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
@@ -35,6 +36,23 @@ def test_the_folder(table_run):
     assert all(0 < time.time() - row["time"] < 3600 for row in rows)
     assert [path.name for path in table_run.path.glob("samples/*")] == ["00000012.png"]
     assert same_bits(mg.load(table_run.path).state, table_run.state)
+
+
+def test_a_row_of_the_log_sums_up_its_steps():
+    info = {
+        "generator_loss": np.float32([1e-7, 0, 0]),
+        "choice": np.int32([0, 2, 1]),
+        "weights": np.float32([[0.5, 0.5], [0.4, 0.6], [0.3, 0.7]]),
+        "confusion": np.float32([np.eye(2), np.eye(2), 1 - np.eye(2)]),
+    }
+    assert loop._row(Chunk(3, info, None, 9.0)) == {
+        "step": 3,
+        "time": 9.0,
+        "generator_loss": 3.3333e-8,
+        "choice": [0, 2, 1],
+        "weights": [0.3, 0.7],
+        "confusion": [[0.66667, 0.33333], [0.33333, 0.66667]],
+    }
 
 
 def test_resuming_after_a_crash_gives_the_same_bits(table, table_run, tmp_path):
