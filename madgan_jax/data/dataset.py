@@ -32,6 +32,8 @@ class Dataset:
         labels: A class for each example, if the data has classes. Training ignores them.
         skipped: The files that were passed over because they are not images.
         source: The DATA string that loads this again from any working directory.
+        inputs: For pairs, how many of the channels are the input's. The target's follow them, so
+            a pair has 2, 4 or 6. It is 0 for all other data.
     """
 
     examples: Examples
@@ -40,6 +42,7 @@ class Dataset:
     labels: np.ndarray | None = None
     skipped: tuple[str, ...] = ()
     source: str | None = None
+    inputs: int = 0
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -1,16 +1,19 @@
 """From a DATA string to examples."""
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
-from madgan_jax.data import arrays, folders, store, triples
+from madgan_jax.data import arrays, folders, pairs, store, triples
 from madgan_jax.data.dataset import Dataset, blocks
 from madgan_jax.data.mixtures import MIXTURES
 from madgan_jax.data.tfds import load_tfds
@@ -24,8 +27,9 @@ def load(data: Any, size: int | None = None) -> Dataset:
 
     Args:
         data: `gmm1d`, `ring` or `grid`; a folder or zip of images; a folder of idx files; an
-            `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA` or
-            `compositional:DATA`; or an array of rows or of images.
+            `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA`,
+            `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows or of
+            images.
         size: The side of the square that images are scaled and cropped to.
     """
     if size is not None and size < 1:
@@ -43,13 +47,19 @@ def load(data: Any, size: int | None = None) -> Dataset:
     return dataset
 
 
-def load_test_split(data: str) -> Dataset | None:
-    """The held-out examples that come with a folder of idx files or a TFDS set."""
-    if data.startswith("tfds:"):
-        return load_tfds(data.removeprefix("tfds:"), None, test=True)
+def load_test_split(data: str, size: int | None = None) -> Dataset | None:
+    """The held-out examples that come with a folder of idx files, a TFDS set or pairs."""
+    prefix, colon, rest = data.partition(":")
+    if colon and prefix == "tfds":
+        return load_tfds(rest, size, test=True)
+    if colon and prefix in pairs.PREFIXES:
+        try:
+            return _load_pairs(prefix, rest, size, test=True)
+        except pairs.NoTestSplitError:
+            return None
     files = folders.list_files(Path(data)) if Path(data).is_dir() else []
     test = arrays.find_idx(files, test=True)
-    return _load_path(test, None) if test and test != arrays.find_idx(files) else None
+    return _load_path(test, size) if test and test != arrays.find_idx(files) else None
 
 
 def _load_string(data: str, size: int | None) -> Dataset:
@@ -61,6 +71,8 @@ def _load_string(data: str, size: int | None) -> Dataset:
         dataset = cast(Dataset, load_tfds(rest, size))
     elif colon and prefix in triples.LAYOUTS:
         return _load_triples(cast(triples.Layout, prefix), _load_string(rest, None), size)
+    elif colon and prefix in pairs.PREFIXES:
+        return _load_pairs(prefix, rest, size)
     elif not data:
         raise MadganError("the path of the data is empty")
     else:
@@ -69,7 +81,7 @@ def _load_string(data: str, size: int | None) -> Dataset:
 
 
 def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Dataset:
-    if not base.is_images or (layout == "stacked" and base.shape[2] != 1):
+    if not base.is_images or base.inputs or (layout == "stacked" and base.shape[2] != 1):
         kind = "grey images" if layout == "stacked" else "images"
         raise MadganError(f"{layout}: needs {kind}, but {base.source} has shape {base.shape}")
     if layout == "compositional" and size and size % 2:
@@ -89,34 +101,60 @@ def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Da
     )
 
 
+def _load_pairs(prefix: str, data: str, size: int | None, test: bool = False) -> Dataset:
+    paths = [_existing(path) for path in pairs.paths_of(data)]
+    with _reading(data):
+        files = [_files(path) for path in paths]
+
+        def decode() -> store.Decoded:
+            albums = list(map(folders.Album.at, paths, files))
+            return pairs.read_pairs(albums, size, swap=prefix == "pairs-right", test=test)
+
+        dataset = store.cached((prefix, paths, size, test), itertools.chain(*files), decode)
+    return dataclasses.replace(dataset, source=f"{prefix}:{','.join(map(str, paths))}")
+
+
 def _load_path(given: Path, size: int | None) -> Dataset:
+    path = _existing(given)
+    with _reading(given):
+        files = _files(path)
+        dataset = store.cached((path, size), files, lambda: _decode(path, files, size))
+    return dataclasses.replace(dataset, source=str(path))
+
+
+def _existing(given: Path) -> Path:
     path = Path(os.path.abspath(given.expanduser()))
     if not path.exists():
         raise MadganError(f"{given} does not exist")
+    return path
+
+
+def _files(path: Path) -> list[Path]:
+    return folders.list_files(path) if path.is_dir() else [path]
+
+
+@contextlib.contextmanager
+def _reading(given: object) -> Iterator[None]:
     try:
-        files = folders.list_files(path) if path.is_dir() else [path]
-        dataset = store.cached((path, size), files, lambda: _decode(path, files, size))
+        yield
     except MadganError:
         raise
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise MadganError(f"cannot read {given}: {first_line(error)}") from error
-    return dataclasses.replace(dataset, source=str(path))
 
 
 def _decode(path: Path, files: list[Path], size: int | None) -> store.Decoded:
     suffix = path.suffix.lower()
     if idx := arrays.find_idx(files):
         return arrays.read_idx(idx, size)
-    if path.is_dir():
-        return folders.read_files(path, files, size)
-    if suffix in folders.SUFFIXES:
-        return folders.read_files(path.parent, files, size)
+    if path.is_dir() or suffix == ".zip" or suffix in folders.SUFFIXES:
+        return folders.read_album(folders.Album.at(path, files), size)
     if suffix in _TABLES:
         from madgan_jax.data.tables import read_table  # DuckDB is slow to import.
 
         return read_table(path)
-    readers = {".zip": folders.read_zip, ".npy": arrays.read_npy, ".npz": arrays.read_npz}
+    readers = {".npy": arrays.read_npy, ".npz": arrays.read_npz}
     if suffix not in readers:
-        known = ", ".join([*readers, *_TABLES])
+        known = ", ".join([".zip", *readers, *_TABLES])
         raise MadganError(f"cannot read {path}: data is a folder, an image, or one of {known}")
     return readers[suffix](path, size)

@@ -13,7 +13,7 @@ from madgan_jax.data.dataset import Dataset
 from madgan_jax.files import atomically, cache_folder
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 1
+_DECODER_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Decoded:
     columns: tuple[str, ...] | None = None
     labels: np.ndarray | None = None
     skipped: tuple[str, ...] = ()
+    inputs: int = 0
 
 
 def in_memory(decoded: Decoded) -> Dataset:
@@ -65,7 +66,7 @@ def _digest(value: object) -> str:
 
 def _write(entry: Path, decoded: Decoded) -> None:
     entry.mkdir()
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(bytes(decoded.inputs))
     with (entry / "examples.bin").open("wb") as file:
         for block in map(np.ascontiguousarray, decoded.blocks):
             digest.update(block.data)
@@ -78,6 +79,7 @@ def _write(entry: Path, decoded: Decoded) -> None:
         "fingerprint": digest.hexdigest(),
         "columns": decoded.columns,
         "skipped": decoded.skipped,
+        "inputs": decoded.inputs,
     }
     (entry / "about.json").write_text(json.dumps(about))
 
@@ -92,4 +94,5 @@ def _read(entry: Path) -> Dataset:
         about["columns"] and tuple(about["columns"]),
         np.load(labels) if labels.exists() else None,
         tuple(about["skipped"]),
+        inputs=about["inputs"],
     )

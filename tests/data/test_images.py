@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from madgan_jax import MadganError, data
+from madgan_jax.data.images import read_image
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 6, 10, 3), dtype=np.uint8)
 
@@ -56,6 +57,8 @@ def test_exif_rotation(tmp_path, suffix):
     exif[0x0112] = 6
     path = save(tmp_path, f"turned.{suffix}", np.rot90(PIXELS[0]), exif=exif, lossless=True)
     np.testing.assert_array_equal(data.load(path).examples, PIXELS[:1])
+    np.testing.assert_array_equal(read_image(path), PIXELS[0])
+    assert read_image(path, channels=1).shape == (6, 10, 1)
 
 
 def test_resizing_is_antialiased_and_crops_the_centre(tmp_path):
