@@ -1,15 +1,18 @@
 """Arrays: in memory, in `.npy` and `.npz` files, and in MNIST's idx files."""
 
+import dataclasses
 import gzip
+import math
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from madgan_jax.data import images
+from madgan_jax.data import images, limits
 from madgan_jax.data.dataset import blocks
 from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError
@@ -53,6 +56,20 @@ def read_array(
     return Decoded(images.in_parallel(decode, len(array)), labels=labels)
 
 
+def read_in_memory(data: Any, size: int | None) -> Decoded:
+    """Whatever NumPy can make an array of, or a data frame."""
+    if not hasattr(data, "columns"):
+        return read_array(np.asarray(data), "the array", size)
+    columns = [np.asarray(data[name]) for name in data.columns]
+    for name, column in zip(data.columns, columns, strict=True):
+        if column.ndim != 1:
+            raise MadganError(f"the data frame has several columns named {name!r}")
+        if column.dtype.kind not in "biuf":
+            raise MadganError(f"column {name!r} of the data frame holds more than numbers")
+    decoded = read_array(np.column_stack(columns), "the data frame", size)
+    return dataclasses.replace(decoded, columns=tuple(map(str, data.columns)))
+
+
 def read_npy(path: Path, size: int | None) -> Decoded:
     return read_array(np.lib.format.open_memmap(path, mode="r"), str(path), size)
 
@@ -70,9 +87,9 @@ def read_npz(path: Path, size: int | None) -> Decoded:
         return read_array(_unpack(archive, f"{key}.npy"), str(path), size, labels)
 
 
-def find_idx(files: list[Path], test: bool = False) -> Path | None:
+def find_idx(files: list[str], test: bool = False) -> Path | None:
     """The idx file of the training images among `files`, or that of the test images."""
-    found = [f for f in files if f.name.removesuffix(".gz").endswith("idx3-ubyte")]
+    found = [Path(file) for file in files if file.endswith(("idx3-ubyte", "idx3-ubyte.gz"))]
     tests = [f for f in found if "t10k" in f.name or "test" in f.name]
     chosen = tests if test else [f for f in found if f not in tests] or tests
     if len({f.name.removesuffix(".gz") for f in chosen}) > 1:
@@ -87,15 +104,29 @@ def read_idx(path: Path, size: int | None) -> Decoded:
 
 
 def _idx(path: Path) -> np.ndarray:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    if content[:3] != b"\0\0\x08":
-        raise MadganError(f"cannot read {path}: it is not an idx file of bytes")
-    shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    """Map the array from a temporary file, since it may be larger than memory."""
+    with (
+        gzip.open(path) if path.suffix == ".gz" else path.open("rb") as source,
+        tempfile.TemporaryFile(dir=cache_folder("data")) as target,
+    ):
+        magic = source.read(4)
+        if magic[:-1] != b"\0\0\x08":
+            raise MadganError(f"cannot read {path}: it is not an idx file of bytes")
+        shape = tuple(np.frombuffer(source.read(4 * magic[3]), ">u4", magic[3]).tolist())
+        size = math.prod(shape)
+        limits.check(path, size, limits.PACKED_ARRAY)
+        while target.tell() <= size and (block := source.read(2**22)):
+            target.write(block)
+        if target.tell() != size:
+            raise MadganError(f"cannot read {path}: its length is not that of its shape, {shape}")
+        target.flush()
+        return np.memmap(target, np.uint8, "r", shape=shape)
 
 
 def _unpack(archive: zipfile.ZipFile, member: str) -> np.ndarray:
-    """Map a member from a temporary file, since it may be larger than memory."""
+    """Map a member in the same way."""
+    size = archive.getinfo(member).file_size
+    limits.check(f"{member} in {archive.filename}", size, limits.PACKED_ARRAY)
     with tempfile.TemporaryDirectory(
         dir=cache_folder("data"), ignore_cleanup_errors=True
     ) as folder:
@@ -117,6 +148,11 @@ def _finite_blocks(array: np.ndarray, name: str) -> Iterator[np.ndarray]:
 
 
 def _channels_last(array: np.ndarray, name: str) -> np.ndarray:
+    if array.ndim == 3 and array.shape[2] == 3 < array.shape[1]:
+        raise MadganError(
+            f"{name} has shape {array.shape}, which may be one colour image or many grey ones; "
+            "give it four axes"
+        )
     if array.ndim == 3:
         return array[..., None]
     if array.shape[3] in (1, 3) or (array.shape[3] == 4 and array.shape[1] not in (1, 3)):
@@ -135,7 +171,9 @@ def _byte_scale(array: np.ndarray, name: str) -> Callable[[np.ndarray], np.ndarr
     ranges = [(0, 1), (-1, 1), (0, 255)] + [(0, 65535)] * (array.dtype == np.uint16)
     for black, white in ranges:
         slack = 0.01 * (white - black)  # Resampling overshoots a little.
-        if black - slack <= lowest and highest <= white + slack:
+        # Standardised pixels, within about 3 of zero, would otherwise pass for very dark bytes.
+        bright = white == 1 or highest > white / 8
+        if bright and black - slack <= lowest and highest <= white + slack:
             break
     else:
         raise MadganError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +35,7 @@ class Dataset:
         source: The DATA string that loads this again from any working directory.
         inputs: For pairs, how many of the channels are the input's. The target's follow them, so
             a pair has 2, 4 or 6. It is 0 for all other data.
+        paths: The folders and files that it was read from.
     """
 
     examples: Examples
@@ -43,6 +45,7 @@ class Dataset:
     skipped: tuple[str, ...] = ()
     source: str | None = None
     inputs: int = 0
+    paths: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -12,12 +12,16 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from madgan_jax.data import images
+from madgan_jax.data import images, limits
 from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError
 
 SUFFIXES = {end for end, kind in Image.registered_extensions().items() if kind in images.FORMATS}
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "icon\r"}
+_LITTER = {
+    *("__macosx", "icon\r"),
+    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
+    "@eadir",  # the thumbnails of a Synology drive
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,26 +41,26 @@ class Album:
     open_file: Callable[[str], IO[bytes]]
 
     @classmethod
-    def at(cls, path: Path, files: list[Path]) -> "Album":
+    def at(cls, path: Path, files: list[str]) -> "Album":
         """The album of a zip, of one image, or of a folder that holds `files`."""
         if path.suffix.lower() == ".zip" and not path.is_dir():
             archive = zipfile.ZipFile(io.BufferedReader(io.FileIO(path)))
-            members = (entry.filename for entry in archive.infolist() if not entry.is_dir())
-            names = [m for m in members if not any(map(_is_litter, PurePosixPath(m).parts))]
-            return cls._of(path, names, archive.open)
+            members = _members(path, archive)
+            return cls._of(path, list(members), lambda name: archive.open(members[name]))
         folder = path if path.is_dir() else path.parent
-        names = [file.relative_to(folder).as_posix() for file in files]
-        return cls._of(folder, names, lambda name: (folder / name).open("rb"))
+        start = len(os.path.join(folder, ""))
+        names = [file[start:].replace(os.sep, "/") for file in files]
+        return cls._of(folder, names, lambda name: open(os.path.join(folder, name), "rb"))
 
     @classmethod
     def _of(cls, origin: Path, names: list[str], open_file: Callable[[str], IO[bytes]]) -> "Album":
-        pictures = sorted(name for name in names if os.path.splitext(name)[1].lower() in SUFFIXES)
+        pictures = sorted(filter(is_image, names))
         if not pictures:
             raise MadganError(f"{origin} holds no images")
         return cls(origin, tuple(pictures), tuple(sorted({*names} - {*pictures})), open_file)
 
     def open(self, name: str) -> AbstractContextManager[Image.Image]:
-        return images.opened(self.origin / name, lambda: self.open_file(name))
+        return images.opened(os.path.join(self.origin, name), lambda: self.open_file(name))
 
     def shapes(self, names: Iterable[str]) -> Iterator[images.Shape]:
         for name in names:
@@ -69,8 +73,17 @@ class Album:
             return images.to_pixels(image, shape)
 
 
+def is_image(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in SUFFIXES
+
+
 def list_files(folder: Path) -> list[Path]:
     """Every file below `folder` that a person put there."""
+    return list(map(Path, walk(folder)))
+
+
+def walk(folder: Path) -> list[str]:
+    """`list_files` as strings, which take a fraction of the time and memory."""
 
     def fail(error: OSError) -> None:
         raise error
@@ -81,7 +94,7 @@ def list_files(folder: Path) -> list[Path]:
         folders[:] = [
             f for f in folders if not _is_litter(f) and Path(parent, f).resolve() not in above
         ]
-        files += [Path(parent, name) for name in names if not _is_litter(name)]
+        files += [os.path.join(parent, name) for name in names if not _is_litter(name)]
     return sorted(files)
 
 
@@ -95,6 +108,22 @@ def read_album(album: Album, size: int | None) -> Decoded:
         labels=labels if len(classes) > 1 else None,
         skipped=album.skipped,
     )
+
+
+def _members(path: Path, archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """The files of a zip by name, without the litter. Nothing is unpacked to disk."""
+    members: dict[str, zipfile.ZipInfo] = {}
+    for entry in archive.infolist():
+        name = entry.filename.replace("\\", "/")  # Some of Windows's own zips have backslashes.
+        if name.endswith("/") or any(map(_is_litter, PurePosixPath(name).parts)):
+            continue
+        if members.setdefault(name, entry) is not entry:
+            raise MadganError(f"{path} holds two files named {name}")
+        if entry.flag_bits & 1:
+            raise MadganError(f"{path} needs a password; unpack it first")
+        if is_image(name):
+            limits.check(f"{name} in {path}", entry.file_size, limits.ZIPPED_IMAGE)
+    return members
 
 
 def _is_litter(name: str) -> bool:

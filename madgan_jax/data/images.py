@@ -1,6 +1,8 @@
 """From pictures of any mode and size to uint8 arrays of one shape."""
 
 import contextlib
+import functools
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +10,10 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from tqdm.auto import tqdm
 
+from madgan_jax.data import limits
 from madgan_jax.errors import MadganError, first_line
 
 LARGEST_DEFAULT = 64
@@ -36,13 +39,16 @@ def read_image(path: Path, channels: int | None = None) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def opened(name: Path, open_file: Callable[[], IO[bytes]]) -> Iterator[Image.Image]:
+def opened(name: Path | str, open_file: Callable[[], IO[bytes]]) -> Iterator[Image.Image]:
     """A picture that is not yet decoded. Whatever goes wrong in the block is laid to `name`."""
     try:
         with open_file() as file, Image.open(file, formats=FORMATS) as image:
             yield image
     except UnidentifiedImageError:
         raise MadganError(f"cannot read {name}: it is not an image") from None
+    except Image.DecompressionBombError as error:
+        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise MadganError(f"cannot read {name}: it has more than {most:,} pixels") from error
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise MadganError(f"cannot read {name}: {first_line(error)}") from error
 
@@ -83,25 +89,57 @@ def to_pixels(image: Image.Image, shape: Shape) -> np.ndarray:
 
 
 def as_shown(image: Image.Image, side: int | None = None) -> Image.Image:
-    """Upright, in 8 bits and on white. Detail that is lost anyway at `side` pixels may go."""
+    """Upright, in 8-bit sRGB and on white. Detail that is lost anyway at `side` pixels may go."""
     if side:
         # A large JPEG decodes several times faster at a fraction of its size.
-        image.draft(None, (4 * side, 4 * side))
+        image.draft(None, (2 * side, 2 * side))
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):
-        image = Image.fromarray(np.rint(np.asarray(image) / 257).clip(0, 255).astype(np.uint8))
-    elif image.mode == "F":
-        raise ValueError("its pixels are floating-point numbers of unknown range")
+    if image.mode[0] in "IF":
+        image = _in_eight_bits(image)
+    profile = image.info.get("icc_profile")
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
+    if image.mode in ("P", "RGBA"):
+        image = image.convert("RGB")
+    if profile and image.mode in ("RGB", "CMYK") and (transform := _to_srgb(profile, image.mode)):
+        return transform.apply(image)
     return image
+
+
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Grey pixels of 16 bits, or floating-point ones, which Pillow's own conversion would clip."""
+    pixels, white = np.asarray(image), 1 if image.mode == "F" else 65535
+    if not 0 <= pixels.min() <= pixels.max() <= white:
+        raise ValueError(
+            f"its pixels run from {pixels.min():g} to {pixels.max():g}, not within 0 to {white}"
+        )
+    grey = np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
+    grey[pixels == image.info.get("transparency", -1)] = 255
+    return Image.fromarray(grey)
+
+
+@functools.lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """The way from a colour profile's space, unless that is sRGB already."""
+    try:
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        if ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        # Its cache of one pixel would be shared among threads.
+        flags = ImageCms.Flags.NOCACHE
+        srgb = ImageCms.createProfile("sRGB")
+        return ImageCms.buildTransform(source, srgb, mode, "RGB", flags=flags)
+    except ImageCms.PyCMSError:
+        return None  # Viewers too pass over a profile that is damaged, or for another mode.
 
 
 def fitted(image: Image.Image, shape: Shape) -> np.ndarray:
     """The pixels of a picture that is `as_shown`, scaled and cropped at the centre to `shape`."""
     height, width, channels = shape
-    image = image.convert("L" if channels == 1 else "RGB")
+    mode = "L" if channels == 1 else "RGB"
+    if image.mode != mode:
+        image = image.convert(mode)
     if image.size != (width, height):
         image = ImageOps.fit(image, (width, height), Image.Resampling.LANCZOS)
     return np.asarray(image).reshape(shape)
@@ -109,7 +147,9 @@ def fitted(image: Image.Image, shape: Shape) -> np.ndarray:
 
 def in_parallel(decode: Callable[[int], np.ndarray], count: int) -> Iterator[np.ndarray]:
     """`decode(0)` to `decode(count - 1)` on all cores, in order, as blocks of examples."""
-    workers, size = os.cpu_count() or 1, 32
+    each = decode(0).nbytes
+    limits.check(f"{count:,} images of this size", count * each, limits.DECODED_SET)
+    workers, size = min(os.cpu_count() or 1, 32), min(max(2**21 // each, 1), 64)
 
     def block(start: int) -> np.ndarray:
         return np.stack([decode(i) for i in range(start, min(start + size, count))])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import unicodedata
 from pathlib import Path
 
@@ -75,8 +76,14 @@ def read_pairs(albums: list[Album], size: int | None, swap: bool, test: bool) ->
     """
     parts = _choose([_Part(album) for album in albums], test)
     read = _side_by_side if len(parts) == 1 else _matched
-    skipped = tuple(name for album in albums for name in album.skipped)
+    used = {name for part in parts for name in part.names}
+    strays = [n for album in albums for n in album.names if n not in used and not _in_a_split(n)]
+    skipped = (*(name for album in albums for name in album.skipped), *strays)
     return dataclasses.replace(read(parts, size, -1 if swap else 1), skipped=skipped)
+
+
+def _in_a_split(name: str) -> bool:
+    return not {"train", *_HELD_OUT}.isdisjoint(name.lower().split("/"))
 
 
 def _choose(parts: list[_Part], test: bool) -> list[_Part]:
@@ -85,6 +92,10 @@ def _choose(parts: list[_Part], test: bool) -> list[_Part]:
     if len(parts) == 1:
         whole = (outer or parts[0]).unwrapped()
         children = whole.children()
+        sides = [name for name in children if re.fullmatch("train[-_]?[ab]", name.lower())]
+        if len(sides) == 2 < len(children):
+            both = ",".join(str(whole.album.origin / children[name].folder) for name in sides)
+            raise MadganError(f"name the two folders to train on: pairs:{both}")
         parts = [*children.values()] if len(children) == 2 and "" not in children else [whole]
     inner = [part.split(test) for part in parts]
     if test and not outer and not any(inner):
@@ -98,9 +109,11 @@ def _side_by_side(parts: list[_Part], size: int | None, order: int) -> Decoded:
 
     def decode(i: int) -> np.ndarray:
         with album.open(names[i]) as image:
-            if images.shape_of(image)[1] < 2:
+            height, width, _ = images.shape_of(image)
+            if width < 2:
                 raise ValueError("it is too narrow to hold a pair")
-            image = images.as_shown(image, 2 * max(shape[:2]))
+            least = max(shape[:2]) * min(height, width) // min(height, width // 2)
+            image = images.as_shown(image, least)
             half = image.width // 2
             sides = [image.crop((x, 0, x + half, image.height)) for x in (0, image.width - half)]
             return np.concatenate([images.fitted(side, shape) for side in sides[::order]], -1)

@@ -11,15 +11,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
-
-from madgan_jax.data import arrays, folders, pairs, store, triples
+from madgan_jax.data import arrays, folders, limits, pairs, store, triples
 from madgan_jax.data.dataset import Dataset, blocks
 from madgan_jax.data.mixtures import MIXTURES
 from madgan_jax.data.tfds import load_tfds
 from madgan_jax.errors import MadganError, first_line
 
 _TABLES = (".csv", ".tsv")
+# zipfile raises RuntimeError for a password or a compression method that it lacks.
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def load(data: Any, size: int | None = None) -> Dataset:
@@ -32,16 +40,15 @@ def load(data: Any, size: int | None = None) -> Dataset:
             images.
         size: The side of the square that images are scaled and cropped to.
     """
-    if size is not None and size < 1:
-        raise MadganError(f"size must be at least 1, not {size}")
+    if size is not None and not 1 <= size <= limits.LARGEST_SIZE:
+        raise MadganError(f"size must lie between 1 and {limits.LARGEST_SIZE}, not {size}")
     if isinstance(data, os.PathLike):
         dataset = _load_path(Path(data), size)
     elif isinstance(data, str):
         dataset = _load_string(data, size)
     else:
-        decoded = arrays.read_array(np.asarray(data), "the array", size)
-        columns = tuple(map(str, data.columns)) if hasattr(data, "columns") else None
-        dataset = store.in_memory(dataclasses.replace(decoded, columns=columns))
+        with _reading("the array"):
+            dataset = store.in_memory(arrays.read_in_memory(data, size))
     if size is not None and not dataset.is_images:
         raise MadganError(f"size is for images, but {dataset.source or 'the array'} is a table")
     return dataset
@@ -57,7 +64,7 @@ def load_test_split(data: str, size: int | None = None) -> Dataset | None:
             return _load_pairs(prefix, rest, size, test=True)
         except pairs.NoTestSplitError:
             return None
-    files = folders.list_files(Path(data)) if Path(data).is_dir() else []
+    files = folders.walk(Path(data)) if Path(data).is_dir() else []
     test = arrays.find_idx(files, test=True)
     return _load_path(test, size) if test and test != arrays.find_idx(files) else None
 
@@ -98,6 +105,7 @@ def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Da
         f"{layout}:{parts.fingerprint}",
         skipped=base.skipped,
         source=f"{layout}:{base.source}",
+        paths=base.paths,
     )
 
 
@@ -111,7 +119,8 @@ def _load_pairs(prefix: str, data: str, size: int | None, test: bool = False) ->
             return pairs.read_pairs(albums, size, swap=prefix == "pairs-right", test=test)
 
         dataset = store.cached((prefix, paths, size, test), itertools.chain(*files), decode)
-    return dataclasses.replace(dataset, source=f"{prefix}:{','.join(map(str, paths))}")
+    source = f"{prefix}:{','.join(map(str, paths))}"
+    return dataclasses.replace(dataset, source=source, paths=tuple(paths))
 
 
 def _load_path(given: Path, size: int | None) -> Dataset:
@@ -119,7 +128,7 @@ def _load_path(given: Path, size: int | None) -> Dataset:
     with _reading(given):
         files = _files(path)
         dataset = store.cached((path, size), files, lambda: _decode(path, files, size))
-    return dataclasses.replace(dataset, source=str(path))
+    return dataclasses.replace(dataset, source=str(path), paths=(path,))
 
 
 def _existing(given: Path) -> Path:
@@ -129,8 +138,8 @@ def _existing(given: Path) -> Path:
     return path
 
 
-def _files(path: Path) -> list[Path]:
-    return folders.list_files(path) if path.is_dir() else [path]
+def _files(path: Path) -> list[str]:
+    return folders.walk(path) if path.is_dir() else [str(path)]
 
 
 @contextlib.contextmanager
@@ -139,14 +148,15 @@ def _reading(given: object) -> Iterator[None]:
         yield
     except MadganError:
         raise
-    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+    except _UNREADABLE as error:
         raise MadganError(f"cannot read {given}: {first_line(error)}") from error
 
 
-def _decode(path: Path, files: list[Path], size: int | None) -> store.Decoded:
+def _decode(path: Path, files: list[str], size: int | None) -> store.Decoded:
     suffix = path.suffix.lower()
     if idx := arrays.find_idx(files):
-        return arrays.read_idx(idx, size)
+        pictures = (os.path.relpath(file, path) for file in files if folders.is_image(file))
+        return dataclasses.replace(arrays.read_idx(idx, size), skipped=tuple(pictures))
     if path.is_dir() or suffix == ".zip" or suffix in folders.SUFFIXES:
         return folders.read_album(folders.Album.at(path, files), size)
     if suffix in _TABLES:

@@ -1,19 +1,24 @@
 """Decoded examples, kept in memory or cached on disk and mapped from there."""
 
 import dataclasses
+import errno
 import hashlib
 import json
+import os
 import shutil
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import filelock
 import numpy as np
 
 from madgan_jax.data.dataset import Dataset
+from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically, cache_folder
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 2
+_DECODER_VERSION = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +40,7 @@ def in_memory(decoded: Decoded) -> Dataset:
     )
 
 
-def cached(identity: object, files: Iterable[Path], decode: Callable[[], Decoded]) -> Dataset:
+def cached(identity: object, files: Iterable[Path | str], decode: Callable[[], Decoded]) -> Dataset:
     """Decode once, and again only when one of `files` has changed.
 
     Args:
@@ -43,21 +48,35 @@ def cached(identity: object, files: Iterable[Path], decode: Callable[[], Decoded
         files: All that `decode` reads.
         decode: Reads them.
     """
-    stats = ((str(file), file.stat()) for file in files)
-    stamp = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]
+    stamp, newest = hashlib.sha256(bytes(_DECODER_VERSION)), 0
+    for file in files:
+        s = os.stat(file)
+        stamp.update(ascii((str(file), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)).encode())
+        newest = max(newest, s.st_ctime_ns)
     folder = cache_folder("data") / _digest(identity)
-    entry = folder / _digest((_DECODER_VERSION, stamp))
-    if not entry.exists():
-        try:
-            with atomically(entry) as partial:
-                _write(partial, decode())
-        except OSError:
-            if not entry.exists():  # Otherwise another process has just made the same entry.
-                raise
-        for stale in folder.glob("[!.]*"):
-            if stale != entry:
-                shutil.rmtree(stale, ignore_errors=True)
-    return _read(entry)
+    entry = folder / stamp.hexdigest()[:24]
+    # Of several processes that share the cache, one decodes and the others wait for it.
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not entry.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            _outlast_tick(newest)
+            try:
+                with atomically(entry) as partial:
+                    _write(partial, decode())
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise MadganError(
+                    f"no room for the decoded data in {folder.parent}; free some, or set "
+                    "MADGAN_CACHE to a folder on another disk"
+                ) from error
+        return _read(entry)
+
+
+def _outlast_tick(changed_ns: int) -> None:
+    """Wait until another change to a file would get another time: file systems' clocks tick."""
+    tick = 0.02 if changed_ns % 10**9 else 2
+    time.sleep(min(max(changed_ns / 1e9 + tick - time.time(), 0), tick))
 
 
 def _digest(value: object) -> str:
@@ -66,15 +85,16 @@ def _digest(value: object) -> str:
 
 def _write(entry: Path, decoded: Decoded) -> None:
     entry.mkdir()
-    digest = hashlib.sha256(bytes(decoded.inputs))
+    digest, count = hashlib.sha256(bytes(decoded.inputs)), 0
     with (entry / "examples.bin").open("wb") as file:
         for block in map(np.ascontiguousarray, decoded.blocks):
             digest.update(block.data)
             file.write(block.data)
+            count += len(block)
     if decoded.labels is not None:
         np.save(entry / "labels.npy", decoded.labels, allow_pickle=False)
     about = {
-        "shape": block.shape[1:],
+        "shape": (count, *block.shape[1:]),
         "dtype": block.dtype.str,
         "fingerprint": digest.hexdigest(),
         "columns": decoded.columns,
@@ -86,10 +106,10 @@ def _write(entry: Path, decoded: Decoded) -> None:
 
 def _read(entry: Path) -> Dataset:
     about = json.loads((entry / "about.json").read_text())
-    examples = np.asarray(np.memmap(entry / "examples.bin", about["dtype"], mode="r"))
+    examples = np.memmap(entry / "examples.bin", about["dtype"], "r", shape=tuple(about["shape"]))
     labels = entry / "labels.npy"
     return Dataset(
-        examples.reshape(-1, *about["shape"]),
+        np.asarray(examples),
         about["fingerprint"],
         about["columns"] and tuple(about["columns"]),
         np.load(labels) if labels.exists() else None,

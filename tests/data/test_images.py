@@ -1,11 +1,12 @@
 """Image files give what a person sees in a viewer."""
 
+import errno
 import os
 import zipfile
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from madgan_jax import MadganError, data
 from madgan_jax.data.images import read_image
@@ -45,10 +46,43 @@ def test_modes(tmp_path):
         "4.png": (Image.new("I;16", (4, 4), 257 * 200), (200, 200, 200)),
         "5.tif": (Image.new("CMYK", (4, 4), (255, 0, 0, 0)), (0, 255, 255)),
         "6.gif": (Image.new("RGB", (4, 4), (9, 99, 199)).quantize(), (9, 99, 199)),
+        "7.tif": (Image.new("F", (4, 4), 0.2), (51, 51, 51)),
+        "8.tif": (Image.new("I;16B", (4, 4), 257 * 9), (9, 9, 9)),
+        "9.bmp": (Image.new("1", (4, 4), 1), (255, 255, 255)),
     }
     for name, (image, _) in colours.items():
         save(tmp_path, name, image)
     assert data.load(tmp_path).examples[:, 0, 0].tolist() == [list(c) for _, c in colours.values()]
+
+
+@pytest.mark.parametrize(("mode", "key"), [("P", 0), ("L", 0), ("I;16", 0), ("RGB", (0, 0, 0))])
+def test_a_transparent_colour_is_white(tmp_path, mode, key):
+    assert (
+        read_image(save(tmp_path, "a.png", Image.new(mode, (2, 2)), transparency=key)) == 255
+    ).all()
+
+
+def test_a_colour_profile_is_applied(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    # The same space under another name, with the primaries of red and blue exchanged.
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "sBGR".encode("utf-16-be"))
+    for name, profile in [("1.png", srgb), ("2.png", swapped), ("3.png", b"damaged")]:
+        save(tmp_path, name, PIXELS[0], icc_profile=profile)
+    expected = [PIXELS[0], PIXELS[0, ..., ::-1], PIXELS[0]]
+    np.testing.assert_allclose(data.load(tmp_path).examples, np.float32(expected), atol=1)
+
+
+def test_a_mixed_folder_through_the_command(tmp_path, madgan):
+    colour, exif = (200, 40, 90), Image.Exif()
+    exif[0x0112] = 3
+    for name, size in [("a.JPG", (900, 70)), ("b.webp", (3, 50)), ("c/d.jpeg", (300, 400))]:
+        upside_down = Image.new("RGB", size, "white")
+        upside_down.paste(colour, (0, size[1] // 2, *size))
+        save(tmp_path / "photos", name, upside_down, exif=exif, quality=100, lossless=True)
+    madgan("inspect", tmp_path / "photos", "--size", 8, "--out", tmp_path / "seen.npz")
+    seen = np.load(tmp_path / "seen.npz")["samples"]
+    np.testing.assert_allclose(seen[:, [0, -1], 4], [[colour, (255,) * 3]] * 3, atol=25)
 
 
 @pytest.mark.parametrize("suffix", ["png", "tiff", "webp"])
@@ -79,6 +113,40 @@ def test_a_broken_file_is_named(tmp_path):
     path.write_text("<html>")
     with pytest.raises(MadganError, match=r"cut\.jpg: it is not an image"):
         data.load(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["png", "webp", "tiff", "bmp", "gif"])
+def test_a_truncated_file_of_any_format_is_named(tmp_path, suffix, refusal):
+    path = save(tmp_path, f"cut.{suffix}", np.tile(PIXELS[0], (9, 9, 1)))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert f"cut.{suffix}" in refusal("inspect", tmp_path)
+
+
+def test_zips_with_odd_names(tmp_path):
+    content = save(tmp_path, "a.png", PIXELS[0]).read_bytes()
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ["../up.png", "set\\1.png", "set\\Thumbs.db", "__MACOSX\\._1.png"]:
+            archive.writestr(name, content)
+    dataset = data.load(tmp_path / "a.zip")
+    assert (len(dataset), dataset.skipped) == (2, ())
+    assert not list(tmp_path.parent.rglob("up.png"))
+    with zipfile.ZipFile(tmp_path / "a.zip", "a") as archive:
+        archive.writestr("set/1.png", content)
+    with pytest.raises(MadganError, match=r"two files named set/1\.png"):
+        data.load(tmp_path / "a.zip")
+
+
+def test_a_full_cache_is_named_and_keeps_nothing_half_written(tmp_path, monkeypatch):
+    def fill(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    for name in ("a/1.png", "b/1.png"):
+        save(tmp_path, name, PIXELS[0])
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "save", fill)
+        with pytest.raises(MadganError, match="MADGAN_CACHE"):
+            data.load(tmp_path)
+    assert data.load(tmp_path).labels.tolist() == [0, 1]
 
 
 def test_decoding_happens_once_and_again_after_a_change(tmp_path, monkeypatch):

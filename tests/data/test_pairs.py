@@ -76,3 +76,13 @@ def test_a_file_without_a_partner_of_its_own_is_named(tmp_path, extra, message):
         data.load(f"pairs:{tmp_path}")
     with pytest.raises(MadganError, match="nowhere does not exist"):
         data.load(f"pairs:{tmp_path},nowhere")
+
+
+def test_no_folder_is_passed_over_or_halved_in_silence(tmp_path):
+    for name in ("train/1.png", "val/1.png", "more/1.png"):
+        save(tmp_path / "one", name, LEFT[0])
+    assert data.load(f"pairs:{tmp_path}/one").skipped == ("more/1.png",)
+    for name in ("trainA", "trainB", "testA", "testB"):
+        save(tmp_path / "other" / name, "1.png", LEFT[0])
+    with pytest.raises(MadganError, match=r"pairs:.*trainA,.*trainB"):
+        data.load(f"pairs:{tmp_path}/other")

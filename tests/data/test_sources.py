@@ -1,6 +1,7 @@
 """Arrays, idx files, TFDS, triples, and the order of examples."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,6 +46,8 @@ def test_other_shapes():
     [
         (np.array([[1, 2], [3, np.nan]]), r"nan at index \[1, 1\]"),
         (PIXELS * 9.0, "scale them"),
+        ((PIXELS - PIXELS.mean()) / PIXELS.std(), "scale them"),
+        (PIXELS[0], "one colour image or many grey"),
         (np.zeros((2, 5, 5, 5)), "channels"),
         (np.zeros((0, 2)), "shape"),
         (np.array(["a"]), "not numbers"),
@@ -75,6 +78,11 @@ def test_idx(idx):
     np.testing.assert_array_equal(data.load(idx).examples[..., 0], DIGITS)
     assert data.load(idx).labels.tolist() == list(range(7))
     assert len(load_test_split(idx)) == 2
+
+    path = Path(idx, "train-images-idx3-ubyte.gz")
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes())[:-9]))
+    with pytest.raises(MadganError, match=r"train-images.*length"):
+        data.load(idx)
 
 
 @pytest.mark.parametrize(
