@@ -14,6 +14,7 @@ from .methods import balanced as balanced
 from .methods import began as began
 from .methods import cesgan as cesgan
 from .methods import ct_gan as ct_gan
+from .methods import ct_semi as ct_semi
 from .methods import gan as gan
 from .methods import gogan as gogan
 from .methods import infogan as infogan
@@ -25,17 +26,23 @@ from .methods import r3gan as r3gan
 from .methods import unrolled as unrolled
 from .methods import wgan as wgan
 from .methods import wgan_gp as wgan_gp
-from .mixture import assign as assign
+from .mixture import makers as makers
+from .network import Patches as Patches
 from .optimizers import scheduled as scheduled
 from .placing import start as start
 from .play import Conditioned as Conditioned
 from .play import Discriminator as Discriminator
+from .play import Labelled as Labelled
 from .play import Play as Play
+from .reconstruction import L1 as L1
 from .runs.evaluation import evaluate as evaluate
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.training import train as train
 from .selection import Selection as Selection
 from .step import State as State
+from .tasks.translation import translate as translate
+from .tasks.verdicts import assign as assign
+from .tasks.verdicts import classify as classify
 
 __version__: str

@@ -5,7 +5,7 @@ from jax import Array
 
 
 def shifted(images: Array, offsets: Array) -> Array:
-    """Move each image by whole pixels, `offsets[n]` times its height and width, repeating its edge.
+    """Move each image down and right by its `offsets`, rounded to pixels, repeating its edge.
 
     Each axis is moved by a product with a matrix of ones and zeros, since the gradient of a gather
     is a scatter, which is slow.
@@ -13,7 +13,7 @@ def shifted(images: Array, offsets: Array) -> Array:
 
     def matrices(side: int, offset: Array) -> Array:
         places = jnp.arange(side)[None]
-        sources = jnp.clip(places - jnp.rint(offset * side)[:, None], 0, side - 1)
+        sources = jnp.clip(places - jnp.rint(offset)[:, None], 0, side - 1)
         return (sources[..., None] == places[None]).astype(images.dtype)
 
     count, height, width, channels = images.shape

@@ -16,7 +16,7 @@ from madgan_jax.latent import Latent, Normal
 from madgan_jax.lowering import Precision, lowered
 from madgan_jax.mixture import Generator, Generators
 from madgan_jax.optimizers import ADAM
-from madgan_jax.play import Batch
+from madgan_jax.play import Batch, Play
 from madgan_jax.selection import Selection
 from madgan_jax.step import State, Step
 
@@ -33,7 +33,7 @@ class Sample(Protocol):
         """Draw `n` examples from the mixture, or from one generator.
 
         The averaged generators are used if there are any, with their running statistics, so an
-        example does not depend on how many are drawn with it. `madgan_jax.assign` tells which
+        example does not depend on how many are drawn with it. `madgan_jax.makers` tells which
         generator made each. After conditional training, pass `n` conditions.
         """
 
@@ -63,6 +63,7 @@ def compose(
     generator_optimizer: optax.GradientTransformation = ADAM,
     average: float = 0.999,
     selection: Selection = Selection(),  # noqa: B008 (frozen)
+    regularizer: Callable[[Play], Array] | None = None,
     precision: Precision = "float32",
     axis_name: str | None = None,
 ) -> GAN:
@@ -79,6 +80,7 @@ def compose(
         generator_optimizer: Trains the generators.
         average: The decay of the moving average of the generators that `sample` uses; 0 for none.
         selection: The rule that chooses among the adversaries' updates.
+        regularizer: Added to the generators' loss against every adversary, as `L1` is for pairs.
         precision: With "bfloat16", training rounds the operands of products and convolutions to
             it. Parameters, sums and losses stay float32, and so does sampling.
         axis_name: The `pmap` or `shard_map` axis along which the batch is split. Give every device
@@ -96,7 +98,7 @@ def compose(
         if len(generator) not in (2, 3):
             raise ValueError("a generator is a module, (trunk, head) or (entry, trunk, head)")
     mixture = Generators(generator, generators, prior)
-    step = Step(mixture, adversaries, selection, generator_optimizer, average, precision, axis_name)
+    step = Step(mixture, adversaries, selection, generator_optimizer, average, regularizer, precision, axis_name)
 
     @functools.partial(jax.jit, static_argnames="n")
     def draw(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import flax.linen as nn
 import optax
@@ -40,7 +40,7 @@ class Method:
                 method's cost, and the keywords of `compose`.
         """
         settings = self.defaults | settings
-        own = _take(settings, ["discriminator_optimizer", "discriminator_steps", *self.options()])
+        own = _take(settings, ["discriminator_optimizer", "discriminator_steps", *self.options])
         return compose(generator, self.adversary(discriminator, **own), **settings)
 
     def adversary(self, discriminator: Body, **settings: Any) -> Adversary:
@@ -49,14 +49,11 @@ class Method:
         fields = {name.removeprefix("discriminator_"): value for name, value in settings.items()}
         return self.cost(body, **fields)
 
-    def options(self, given: dict[str, Any] | None = None) -> dict[str, Any]:
+    @property
+    def options(self) -> dict[str, Any]:
         """The settings that are this method's own, with their types."""
-        common = _fields(Adversary)
-        return {name: kind for name, kind in _fields(self.cost).items() if name not in common}
-
-    def spell_out(self, options: dict[str, Any]) -> dict[str, Any]:
-        """`options`, with the default of each that is missing."""
-        return {name: getattr(self.cost, name) for name in self.options()} | options
+        common = field_types(Adversary)
+        return {name: kind for name, kind in field_types(self.cost).items() if name not in common}
 
 
 RULES = {
@@ -89,8 +86,9 @@ class Ensemble:
         settings = self.defaults | settings
         core, auxiliaries, selection = map(settings.pop, ("core", "auxiliaries", "selection"))
         shared = _take(settings, ["discriminator_optimizer"])
-        cores = _take(settings, ["discriminator_steps", *self._core_options(core)])
-        changes = _take(settings, _fields(Selection))
+        options = {} if isinstance(core, Adversary) else _lookup(COSTS, core, "cost").options
+        cores = _take(settings, ["discriminator_steps", *options])
+        changes = _take(settings, field_types(Selection))
         if isinstance(changes.get("distance"), str):
             changes["distance"] = _lookup(distances.DISTANCES, changes["distance"], "distance")
         rule = _lookup(RULES, selection, "selection") if isinstance(selection, str) else selection
@@ -108,34 +106,8 @@ class Ensemble:
             **settings,
         )
 
-    def options(self, given: dict[str, Any] | None = None) -> dict[str, Any]:
-        """The settings of this method and of the `given` core, with their types in a config."""
-        cost: Any = Literal[tuple(COSTS)]
-        core = (self.defaults | (given or {}))["core"]
-        return (
-            self._core_options(core)
-            | _fields(Selection)
-            | {
-                "core": cost,
-                "auxiliaries": list[cost],
-                "selection": Literal[tuple(RULES)],
-                "distance": Literal[tuple(distances.DISTANCES)],
-            }
-        )
 
-    def spell_out(self, options: dict[str, Any]) -> dict[str, Any]:
-        """`options`, with the default of each that is missing."""
-        parts = {name: self.defaults[name] for name in ("core", "auxiliaries", "selection")}
-        rule = RULES[(parts | options)["selection"]]
-        distance = next(name for name, f in distances.DISTANCES.items() if f is rule.distance)
-        core = COSTS[(parts | options)["core"]].spell_out({})
-        return parts | core | vars(rule) | {"distance": distance} | options
-
-    def _core_options(self, core: str | Adversary) -> dict[str, Any]:
-        return {} if isinstance(core, Adversary) else _lookup(COSTS, core, "cost").options()
-
-
-def _fields(kind: type) -> dict[str, Any]:
+def field_types(kind: type) -> dict[str, Any]:
     return {field.name: field.type for field in dataclasses.fields(kind)}
 
 
@@ -167,6 +139,7 @@ gan = Method(adversaries.Standard)
 wgan = Method(adversaries.Wasserstein, _CLIPPED)
 wgan_gp = Method(adversaries.GradientPenalty, _PENALISED)
 ct_gan = Method(adversaries.Consistency, _PENALISED)
+ct_semi = Method(adversaries.Classifying, _trained_by(optax.adam(3e-4, b1=0.5)))
 began = Method(adversaries.Equilibrium)
 gogan = Method(adversaries.Margin, _CLIPPED)
 unrolled = Method(adversaries.Unrolled)
@@ -186,6 +159,7 @@ COSTS = {
     "wgan": wgan,
     "wgan-gp": wgan_gp,
     "ct-gan": ct_gan,
+    "ct-semi": ct_semi,
     "began": began,
     "gogan": gogan,
     "unrolled": unrolled,

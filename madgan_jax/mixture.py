@@ -140,7 +140,7 @@ class Generators:
         z = Shard(n).draw(jax.random.fold_in(key, 0), self.latent)
         if generator is not None:
             return self.one(variables, key, z, generator, *condition)
-        return self.route(variables, key, z, assign(weights, key, n), *condition, train=False)[0]
+        return self.route(variables, key, z, makers(weights, key, n), *condition, train=False)[0]
 
     def moved(self, variables: Variables, move: Move) -> Variables:
         """The generators after a move."""
@@ -160,7 +160,7 @@ class Generators:
         return jax.random.split(key, max(2, len(self._parts)))[-len(self._parts) :]
 
 
-def assign(weights: Array, key: Array, n: int) -> Array:
+def makers(weights: Array, key: Array, n: int) -> Array:
     """The generator behind each of the `n` examples that `GAN.sample` draws with this key."""
     choose = lambda key: jax.random.choice(key, len(weights), p=weights)  # noqa: E731
     return Shard(n).draw(jax.random.fold_in(key, 1), choose)

@@ -46,6 +46,12 @@ class Variables(NamedTuple):
         return {"params": self.params[name], **self.statistics[name]}
 
 
+class Patches(NamedTuple):
+    """What a discriminator's body returns to have each of `[batch, ..., features]` scored alone."""
+
+    features: Array
+
+
 def call(module: Any, *inputs: Any, train: bool) -> Any:
     """Call `module`, and tell it the mode if its signature asks for it."""
     keywords = inspect.signature(module).parameters if isinstance(module, nn.Module) else ()

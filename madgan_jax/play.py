@@ -12,7 +12,7 @@ from jax import Array
 
 from madgan_jax import network
 from madgan_jax.mixture import Generators
-from madgan_jax.network import Variables
+from madgan_jax.network import Patches, Variables
 from madgan_jax.shard import Shard
 
 T = TypeVar("T")
@@ -25,7 +25,15 @@ class Conditioned(NamedTuple):
     condition: Array
 
 
-Batch = Array | Conditioned
+class Labelled(NamedTuple):
+    """A batch for semi-supervised training: `real`, and as many `examples` with their `labels`."""
+
+    real: Array
+    examples: Array
+    labels: Array
+
+
+Batch = Array | Conditioned | Labelled
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +47,14 @@ class Round:
     step: Array
     axis_name: str | None = None
     weights: Array | None = None  # of the mixture, if they are learned
+    regularizer: Callable[["Play"], Array] | None = None
+    train: bool = True
 
     replace = dataclasses.replace
 
     @property
     def real(self) -> Array:
-        return self.batch.real if isinstance(self.batch, Conditioned) else self.batch
+        return self.batch.real if isinstance(self.batch, Conditioned | Labelled) else self.batch
 
     @property
     def condition(self) -> tuple[Array, ...]:
@@ -66,13 +76,18 @@ class Round:
 
 
 class Headed(nn.Module):
-    """A discriminator's body with a cost's head on its flattened features."""
+    """A discriminator's body with a cost's head on its flattened features.
+
+    Given `Patches`, it answers for each patch as if it were an example of a larger batch.
+    """
 
     body: nn.Module
     head: nn.Module
 
     def __call__(self, *inputs: Array, train: bool = True) -> tuple[Array, Array]:
         features = network.call(self.body, *inputs, train=train)
+        if isinstance(features, Patches):
+            features = features.features.reshape(-1, features.features.shape[-1])
         features = features.reshape(len(features), -1)
         return network.call(self.head, features, train=train), features
 
@@ -100,7 +115,9 @@ class Discriminator:
 
         def apply(key: Array, batch: Array) -> tuple[Any, Any]:
             inputs = (batch, *round.condition)
-            return network.apply(self.module, variables, key, *inputs, axis_name=round.axis_name)
+            return network.apply(
+                self.module, variables, key, *inputs, train=round.train, axis_name=round.axis_name
+            )
 
         key = round.shard.local(self._play.key())
         output, self.statistics = network.in_groups(apply, key, examples, self.rank)

@@ -16,7 +16,7 @@ from madgan_jax.lowering import Precision, lowered
 from madgan_jax.mixture import Generators
 from madgan_jax.network import Variables
 from madgan_jax.optimizers import descend
-from madgan_jax.play import Batch, Round
+from madgan_jax.play import Batch, Discriminator, Play, Round
 from madgan_jax.selection import Selection, SelectionState
 
 T = TypeVar("T")
@@ -67,6 +67,7 @@ class Step:
     selection: Selection
     optimizer: optax.GradientTransformation
     average: float
+    regularizer: Callable[[Play], Array] | None
     precision: Precision
     axis_name: str | None
 
@@ -114,11 +115,22 @@ class Step:
                 new one for each; the generators' update uses the last.
 
         Returns:
-            The new state, and `info`: the core's "discriminator_loss" and "generator_loss". With
-            auxiliaries it also has the "choice" and, for each adversary, its candidate's
+            The new state, and `info`: the core's "discriminator_loss" and "generator_loss", its
+            "confusion" among generators if it names them, and their "weights" if it learns them.
+            With auxiliaries it also has the "choice" and, for each adversary, its candidate's
             "distances" (0 once dropped) and whether it is still "active".
         """
         return self._compiled(state, key, batch if isinstance(batch, list) else [batch])
+
+    def discriminator(self, state: State, batch: Batch) -> Discriminator:
+        """The core's, for examples like those of `batch`, with running statistics and no dropout."""
+        round = Round(self.generators, state.sampled, batch, jax.random.key(0), state.step)
+        return self.adversaries[0].bind(state.adversaries[0], round.replace(train=False))[0]
+
+    def posterior(self, state: State, examples: Array) -> Array:
+        """Each example's probability of coming from each generator, `[batch, k]`."""
+        d = self.discriminator(state, examples)
+        return self.adversaries[0].posterior(d, examples, state.weights)
 
     @functools.cached_property
     def _compiled(self) -> Callable[..., tuple[State, Info]]:
@@ -140,6 +152,7 @@ class Step:
             state.step,
             self.axis_name,
             weights,
+            self.regularizer,
         )
 
         def turn(i: int) -> tuple[AdversaryState, Array, Candidate]:

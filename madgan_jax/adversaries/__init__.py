@@ -2,6 +2,7 @@
 
 from madgan_jax.adversaries.balancing import Balancing
 from madgan_jax.adversaries.base import Adversary, AdversaryState
+from madgan_jax.adversaries.classifying import Classifying
 from madgan_jax.adversaries.consistency import Consistency
 from madgan_jax.adversaries.equilibrium import Equilibrium
 from madgan_jax.adversaries.gradient_penalty import GradientPenalty
@@ -19,6 +20,7 @@ __all__ = [
     "Adversary",
     "AdversaryState",
     "Balancing",
+    "Classifying",
     "Competing",
     "Consistency",
     "Equilibrium",

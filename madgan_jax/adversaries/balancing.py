@@ -1,11 +1,12 @@
-"""MAD-GAN's cost for a mixture whose weights are learned.
+"""A cost for a mixture whose weights are learned, by EM with a GAN as its M-step.
 
-Learning a prior over generators by EM goes back to Khayatkhoei, Singh and Elgammal (2018), who
-train a separate encoder for it. Here the discriminator's own posterior does that work.
+Learning a prior over generators this way goes back to Khayatkhoei, Singh and Elgammal (2018), who
+train a separate encoder for it. Here MAD-GAN's discriminator, which names the generator, does that
+work.
 """
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -13,69 +14,103 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from madgan_jax.adversaries.base import Adversary, AdversaryState
-from madgan_jax.adversaries.standard import binary_cross_entropy, fooling_loss
+from madgan_jax.adversaries.standard import fooling_loss
 from madgan_jax.augment import shifted
+from madgan_jax.errors import MadganError
 from madgan_jax.mixture import Move
 from madgan_jax.network import Variables
 from madgan_jax.play import Discriminator, Play, Round
+from madgan_jax.shard import Shard
+from madgan_jax.weights import move_to_missed, reweighed
 
-# A generator's weight falls to zero from this share of an equal weight.
-_STARVED = 0.02
-
-# An example is missed if its log density ratio exceeds the batch's mean by this much.
+# An example is missed if its log density ratio exceeds this, plus as many times the typical size
+# of the generated examples' own, which grows when the discriminator merely has the upper hand.
 _MISSED = 3.0
 
-
-def log_posterior(names: Array, prior: Array) -> Array:
-    """log P(generator | x), from logits that estimate log p_i(x) up to a constant."""
-    return jax.nn.log_softmax(names + _log(prior))
+# Agreement means nothing until the generators differ, so its weight rises over these steps.
+_AGREEMENT_RAMP = 2000
 
 
-def log_ratio(score: Array, names: Array, weights: Array, shares: Array) -> Array:
-    """log p_data - log sum_i w_i p_i, from a `score` learned against the mixture at `shares`."""
-    mixed = lambda prior: jax.nn.logsumexp(names + _log(prior), -1)  # noqa: E731
-    return score + mixed(shares) - mixed(weights)
+class Verdict(NamedTuple):
+    """The discriminator's two answers, each `[batch, k]`.
+
+    Attributes:
+        names: log p_i(x), up to a constant for each example.
+        scores: log p_data(x | i) - log p_i(x), where generator i's part of the data is the data
+            weighted by its posterior.
+    """
+
+    names: Array
+    scores: Array
+
+    @classmethod
+    def of(cls, output: Array) -> "Verdict":
+        names, scores = jnp.split(output[..., 1:], 2, -1)
+        return cls(names, output[..., :1] + scores)
+
+    def log_posterior(self, prior: Array) -> Array:
+        """log P(generator | x)."""
+        return jax.nn.log_softmax(self.names + jnp.log(prior + 1e-30)[None])
+
+    def posterior(self, prior: Array) -> Array:
+        """P(generator | x), as a constant."""
+        return lax.stop_gradient(jnp.exp(self.log_posterior(prior)))
 
 
-def _log(prior: Array) -> Array:
-    return jnp.log(prior + 1e-30).reshape(1, -1)
+def agreement_loss(first: Verdict, second: Verdict, weights: Array, shard: Shard) -> Array:
+    """The cross-entropy of one view's posterior from the other's, made sharper.
+
+    Sinkhorn's iteration holds the targets to the weights, or one generator would come to claim all.
+    """
+    targets = jnp.square(first.posterior(weights))
+    for _ in range(3):
+        targets *= (weights / (shard.mean(targets.mean(0)) + 1e-8))[None]
+        targets /= targets.sum(1, keepdims=True) + 1e-12
+    return -(targets * second.log_posterior(weights)).sum(1).mean()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Balancing(Adversary):
-    """A discriminator that says whether an example is real and, if not, whose it is.
+    """The discriminator divides the data among the generators, and judges each against its part.
 
-    Its posterior over the generators on real data moves their weights, which is a step of EM.
+    It learns to name the generator of a generated example. Its posterior on real examples then
+    gives each generator its part of the data, and its weight.
 
     Attributes:
         weight_rate: How far the weights move toward that posterior in one step.
         rivalry: How much the heavier of two generators is favoured where the discriminator cannot
             tell them apart, so that the other fades.
-        separation: The weight of a term that asks each generator to be recognisable.
         move_every: The steps between two chances for a faded generator to move to missed data.
+        evenness: The share of a batch that is dealt equally among the generators in use, rather
+            than by weight. It helps rare modes, but would show in a batch norm's statistics.
+        separation: The weight of a term that asks each generator to be recognisable.
+        gamma: Twice the weight of the squared gradient norm at real examples (R1).
         shift: The largest random shift of the images that the discriminator sees, as a share of
             their side.
+        agreement: The weight of a term that gives two shifts of a real image the same generator.
     """
 
     weight_rate: float = 0.003
     rivalry: float = 0.05
-    separation: float = 0.0
     move_every: int = 250
-    shift: float = 0.0
+    evenness: float = 0.0
+    separation: float = 0.1
     gamma: float = 0.0
-    cells: bool = False
+    shift: float = 0.0
+    agreement: float = 0.0
     naming: float = 1.0
-    even: float = 0.5
-    agree: float = 0.0
-    lecam: float = 0.0
-    match: float = 0.0
+    shift_all: bool = True
 
     learns_weights = True
 
+    def __post_init__(self) -> None:
+        for name in ("weight_rate", "evenness", "shift"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise MadganError(f"{name} must lie between 0 and 1, not {getattr(self, name)}")
+
     def head(self, round: Round) -> nn.Module:
         # From zeros, the posterior starts as the prior, and so leaves the weights where they are.
-        k = round.generators.count
-        return nn.Dense(1 + k * (1 + self.cells), kernel_init=nn.initializers.zeros)
+        return nn.Dense(1 + 2 * round.generators.count, kernel_init=nn.initializers.zeros)
 
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
         k = round.generators.count
@@ -83,90 +118,62 @@ class Balancing(Adversary):
             "claims": jnp.zeros(k),
             "missed": jnp.zeros(k),
             "example": jnp.zeros(round.real.shape[1:]),
-            "ratio": jnp.zeros(()),
             "confusion": jnp.zeros((k + 1, k + 1)),
-            "anchors": jnp.zeros(2),
         }
 
     def realness(self, d: Discriminator, examples: Array) -> Array:
-        return d(examples)[..., 0]
+        verdict = Verdict.of(d(examples))
+        return (jax.nn.softmax(verdict.names) * verdict.scores).sum(-1)
 
     def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
-        return jnp.exp(log_posterior(d(examples)[:, 1 : 1 + len(weights)], weights))
+        return Verdict.of(d(examples)).posterior(weights)
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        weights, shares = self._mixtures(play)
-        k = len(weights)
+        weights, shares = play.round.mixture_weights, self._shares(play.round)
         fakes, makers = play.route(shares)
-        seen = [self._seen(play.real, play), self._seen(fakes, play)]
-        if self.agree:
-            seen.append(self._seen(play.real, play))
-        real, fake, *again = d(jnp.stack(seen))
-        named = log_posterior(fake[:, 1 : k + 1], shares)
-        loss = -self.naming * _own(named, makers).mean()
-        posterior = lax.stop_gradient(jnp.exp(log_posterior(real[:, 1 : k + 1], weights)))
-        if self.cells:
-            scores = real[:, :1] + real[:, k + 1 :]
-            own = fake[:, 0] + _own(fake[:, k + 1 :], makers)
-            scale = (shares / jnp.maximum(weights, 1e-9))[None]
-            loss += (posterior * scale * jax.nn.softplus(-scores)).sum(1).mean()
-            loss += jax.nn.softplus(own).mean()
-            ratio = (posterior * scores).sum(1)
-        else:
-            loss += binary_cross_entropy(real[:, 0], fake[:, 0])
-            ratio = log_ratio(real[:, 0], real[:, 1:], weights, shares)
-        if self.agree:
-            # Sharpened, evenly spread targets from one view for the other.
-            t = lax.stop_gradient(jax.nn.softmax(2 * log_posterior(real[:, 1 : k + 1], weights)))
-            for _ in range(3):
-                t = t / (t.sum(0, keepdims=True) + 1e-6) * weights[None]
-                t = t / (t.sum(1, keepdims=True) + 1e-12)
-            other = log_posterior(again[0][:, 1 : k + 1], weights)
-            loss -= self.agree * jnp.minimum(1, play.round.step / 2000) * (t * other).sum(1).mean()
-        if self.lecam:
-            a = play.memory["anchors"]
-            loss += self.lecam * (jnp.square(real[:, 0] - a[1]) + jnp.square(fake[:, 0] - a[0])).mean()
-            play.memory["anchors"] = a + 0.01 * (lax.stop_gradient(jnp.stack([real[:, 0].mean(), fake[:, 0].mean()])) - a)
+        made = jax.nn.one_hot(makers, len(weights))
+        views = [self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)]
+        if not self.shift_all:
+            views[:2] = play.real, fakes
         if self.gamma:
-            g = jax.grad(lambda x: d.using(d.variables)(x)[:, 0].sum())(seen[0])
-            loss += self.gamma / 2 * jnp.square(g).sum() / len(g)
-        self._remember(play, *lax.stop_gradient((real, ratio, fake, named)), makers)
+            others = d(jnp.stack(views[1:]))
+            output, pull_back = jax.vjp(d.using(d.variables), views[0])
+        else:
+            output, *others = d(jnp.stack(views))
+        real, fake = Verdict.of(output), Verdict.of(others[0])
+
+        # Each generator's part of the data weighs as much as its own examples do.
+        parts = real.posterior(weights)
+        balance = shares / jnp.maximum(weights, 1e-9)
+        on_real = parts * balance[None] * jax.nn.softplus(-real.scores)
+        on_fake = made * (jax.nn.softplus(fake.scores) - self.naming * fake.log_posterior(shares))
+        loss = (on_real + on_fake).sum(1).mean()
+        if self.gamma:
+            (slope,) = pull_back(jax.grad(lambda o: (parts * Verdict.of(o).scores).sum())(output))
+            loss += self.gamma / 2 * jnp.square(slope).sum() / len(slope)
+        if self.agreement:
+            gap = agreement_loss(real, Verdict.of(others[1]), weights, play.round.shard)
+            loss += self.agreement * jnp.minimum(1, play.round.step / _AGREEMENT_RAMP) * gap
+        self._remember(play, *lax.stop_gradient((real, fake)), made)
         return loss
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
-        weights, shares = self._mixtures(play)
-        k = len(weights)
+        shares = self._shares(play.round)
         fakes, makers = play.route(shares)
-        fake, features = d.with_features(self._seen(fakes, play))
-        if self.cells:
-            ratio = fake[:, 0] + _own(fake[:, k + 1 :], makers)
-        else:
-            ratio = log_ratio(fake[:, 0], fake[:, 1:], weights, shares)
-        loss = fooling_loss(ratio).mean()
-        if self.separation:
-            loss -= self.separation * _own(log_posterior(fake[:, 1 : k + 1], shares), makers).mean()
-        if self.match:
-            # Importance weights: more pull on the samples that look most real.
-            loss += -self.match * (jax.nn.logsumexp(ratio) - jnp.log(len(ratio)))
-        return loss
+        fake = Verdict.of(d(self._seen(fakes, play) if self.shift_all else fakes))
+        losses = fooling_loss(fake.scores) - self.separation * fake.log_posterior(shares)
+        return (jax.nn.one_hot(makers, len(shares)) * losses).sum(1).mean()
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
-        memory, (weights, _) = state.memory, self._mixtures(self.bind(state, round)[1])
-        starved = _STARVED / len(weights)
-        weights += self.weight_rate * (memory["claims"] - weights)
-        weights = jnp.where(weights < starved, 0, weights)
-
-        source, target = memory["missed"].argmax(), weights.argmin()
+        memory, k = state.memory, round.generators.count
+        weights = reweighed(round.mixture_weights, memory["claims"], self.weight_rate)
         is_time = (round.step + 1) % self.move_every == 0
-        moves = is_time & (weights[target] == 0) & (memory["missed"][source] > 2 * starved)
-        moves &= weights[source] > 4 * starved
-        target = jnp.where(moves, target, source)
-        share = jnp.where(moves, jnp.minimum(memory["missed"][source], weights[source] / 2), 0)
-        weights = weights.at[source].add(-share).at[target].add(share)
+        weights, target, source = move_to_missed(weights, is_time * memory["missed"])
 
         # The discriminator takes the copy for its source, until they part.
         def copy(leaf: Array) -> Array:
-            return leaf.at[..., 1 + target].set(leaf[..., 1 + source])
+            columns = jnp.array([1, 1 + k])
+            return leaf.at[..., columns + target].set(leaf[..., columns + source])
 
         own = state.variables.params["discriminator"]
         params = {"discriminator": own | {"head": jax.tree.map(copy, own["head"])}}
@@ -174,51 +181,44 @@ class Balancing(Adversary):
             variables=state.variables._replace(params=params),
             memory=memory | {"missed": jnp.where(is_time, 0, memory["missed"])},
         )
-        return state, weights / weights.sum(), Move(target, source, memory["example"])
+        return state, weights, Move(target, source, memory["example"])
 
     def report(self, state: AdversaryState) -> dict[str, Array]:
         return {"confusion": state.memory["confusion"]}
 
-    def _mixtures(self, play: Play) -> tuple[Array, Array]:
-        """The weights, and the generators' shares of a batch, in which the light ones get more."""
-        weights = play.round.mixture_weights
-        in_use = weights > 0
-        return weights, (1 - self.even) * weights + self.even * in_use / in_use.sum()
+    def _shares(self, round: Round) -> Array:
+        """The generators' shares of a batch."""
+        weights = round.mixture_weights
+        equal = (weights > 0) / (weights > 0).sum()
+        return weights + self.evenness * (equal - weights)
 
     def _seen(self, examples: Array, play: Play) -> Array:
         if not self.shift or examples.ndim != 4:
             return examples
         offsets = play.noise(lambda key: jax.random.uniform(key, (2,), minval=-1))
-        return shifted(examples, self.shift * offsets)
+        return shifted(examples, self.shift * min(examples.shape[1:3]) * offsets)
 
-    def _remember(
-        self, play: Play, real: Array, ratio: Array, fake: Array, named: Array, makers: Array
-    ) -> None:
-        """Keep what `rebalance` needs of this batch."""
+    def _remember(self, play: Play, real: Verdict, fake: Verdict, made: Array) -> None:
+        """Keep what `rebalance` and `report` need of this batch."""
         memory, shard, weights = play.memory, play.round.shard, play.round.mixture_weights
-        k = len(weights)
-        claims = jnp.exp(log_posterior(real[:, 1 : k + 1], weights ** (1 + self.rivalry)))
+        claims = real.posterior(weights ** (1 + self.rivalry))
         memory["claims"] = shard.mean(claims.mean(0))
-        excess = ratio - shard.mean(ratio.mean())
-        missed = shard.mean((claims * (excess > _MISSED)[:, None]).mean(0))
-        memory["missed"] += missed / self.move_every
 
-        # The most missed example, of late, among those of the generator that misses the most.
+        real_scores, fake_scores = (claims * real.scores).sum(1), (made * fake.scores).sum(1)
+        typical = jnp.sqrt(shard.mean(jnp.square(fake_scores).mean()))
+        excess = real_scores - _MISSED * (1 + typical)
+        memory["missed"] += shard.mean((claims * (excess > 0)[:, None]).mean(0)) / self.move_every
+
+        # The latest missed example in the part of the generator that misses the most.
         theirs = jnp.where(claims.argmax(1) == memory["missed"].argmax(), excess, 0)
-        best = shard.gather(theirs.max()[None])
-        example = shard.gather(play.real[theirs.argmax()][None])[best.argmax()]
-        memory["example"] = jnp.where(best.max() > _MISSED, example, memory["example"])
+        most = shard.gather(theirs.max()[None])
+        example = shard.gather(play.real[theirs.argmax()][None])[most.argmax()]
+        memory["example"] = jnp.where(most.max() > 0, example, memory["example"])
 
-        def verdicts(score: Array, names: Array) -> Array:
-            is_real = jax.nn.sigmoid(score)[:, None]
-            return jnp.concatenate([(1 - is_real) * names, is_real], 1)
+        def calls(scores: Array, posterior: Array) -> Array:
+            is_real = jax.nn.sigmoid(scores)[:, None]
+            return jnp.concatenate([(1 - is_real) * posterior, is_real], 1)
 
-        made = jax.nn.one_hot(makers, k)
-        rows = shard.mean(made.T @ verdicts(fake[:, 0], jnp.exp(named)))
-        last = shard.mean(verdicts(real[:, 0], claims).mean(0, keepdims=True))
+        rows = shard.mean(made.T @ calls(fake_scores, fake.posterior(self._shares(play.round))))
+        last = shard.mean(calls(real_scores, claims).mean(0, keepdims=True))
         memory["confusion"] = jnp.concatenate([rows / (rows.sum(1, keepdims=True) + 1e-9), last])
-
-
-def _own(by_generator: Array, makers: Array) -> Array:
-    """Each example's entry for the generator that made it."""
-    return (by_generator * jax.nn.one_hot(makers, by_generator.shape[1])).sum(1)

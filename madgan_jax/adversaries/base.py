@@ -43,6 +43,7 @@ class Adversary(abc.ABC):
 
     # What the cost asks of a body that is made for it.
     allows_batch_norm: ClassVar[bool] = True
+    allows_patches: ClassVar[bool] = False
     needs_dropout: ClassVar[bool] = False
 
     # Whether, as the core, it has `rebalance` called after each step.
@@ -72,6 +73,10 @@ class Adversary(abc.ABC):
         """The generators' input, given the one that the user asked for."""
         return prior
 
+    def variations(self, z: Array) -> Array:
+        """Given one input of the generators, all that make its distinct answers, stacked."""
+        return z[None]
+
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
         """The first value of `Play.memory`."""
         return {}
@@ -82,7 +87,7 @@ class Adversary(abc.ABC):
 
     def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
         """Each example's probability of each generator, `[batch, k]`, if this cost can tell."""
-        raise MadganError(f"the discriminator of {type(self).__name__} does not name generators")
+        raise MadganError("only the discriminators of balanced and madgan tell generators apart")
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
         """Its own new state, the mixture's new weights, and a generator to move."""
@@ -131,4 +136,7 @@ class Adversary(abc.ABC):
     def generator_objective(self, state: AdversaryState, round: Round) -> tuple[Array, Any]:
         """The generators' loss as a function of `round.variables`, and their new statistics."""
         d, play = self.bind(state, round)
-        return self.generator_loss(d, play), play.generator_statistics
+        loss = self.generator_loss(d, play)
+        if round.regularizer:
+            loss += round.regularizer(play)
+        return loss, play.generator_statistics

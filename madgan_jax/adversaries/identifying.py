@@ -35,6 +35,8 @@ class Identifying(Adversary):
 
     saturating: bool = False
 
+    allows_patches = True
+
     def head(self, round: Round) -> nn.Module:
         return nn.Dense(round.generators.count + 1)
 

@@ -26,6 +26,8 @@ class Information(Adversary):
     codes: int = 10
     weight: float = 1.0
 
+    allows_patches = True
+
     def latent(self, prior: Latent) -> Latent:
         def with_code(key: Array) -> Array:
             noise_key, code_key = jax.random.split(key)
@@ -33,6 +35,9 @@ class Information(Adversary):
             return jnp.concatenate([prior(noise_key), jax.nn.one_hot(code, self.codes)])
 
         return with_code
+
+    def variations(self, z: Array) -> Array:
+        return jnp.tile(z, (self.codes, 1)).at[:, -self.codes :].set(jnp.eye(self.codes))
 
     def head(self, round: Round) -> nn.Module:
         return nn.Dense(1 + self.codes)  # D's logit, then Q's
@@ -51,4 +56,5 @@ class Information(Adversary):
     def _code_loss(self, logits: Array, play: Play) -> Array:
         """-E log Q(c | G(z, c))."""
         code = play.z[:, -self.codes :]
-        return self.weight * optax.losses.softmax_cross_entropy(logits[:, 1:], code).mean()
+        guess = logits[:, 1:].reshape(len(code), -1, self.codes).mean(1)  # over any patches
+        return self.weight * optax.losses.softmax_cross_entropy(guess, code).mean()

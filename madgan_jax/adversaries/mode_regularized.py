@@ -23,6 +23,8 @@ class ModeRegularized(Standard):
 
     weight: float = 0.01
 
+    allows_patches = False
+
     def networks(self, round: Round) -> dict[str, Headed]:
         return super().networks(round) | {"encoder": Headed(self.body, nn.Dense(round.latent_size))}
 

@@ -30,6 +30,8 @@ class Standard(Adversary):
 
     saturating: bool = False
 
+    allows_patches = True
+
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         return binary_cross_entropy(*self.realness(d, jnp.stack([play.real, play.fake])))
 

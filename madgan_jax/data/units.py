@@ -26,14 +26,18 @@ class Units:
         columns = (dataset.examples[:, i] for i in range(dataset.shape[0]))
         return cls(tuple(Column.of(column, standardize) for column in columns))
 
-    def pack(self, examples: np.ndarray, seed: int = 0) -> np.ndarray:
-        """The host's half of the way in: what needs float64. Images travel as bytes."""
+    def pack(self, examples: np.ndarray, seed: int | None = None) -> np.ndarray:
+        """The host's half of the way in: what needs float64. Images travel as bytes.
+
+        With a `seed`, equal values of a column are spread at random over their share of its scores.
+        """
         if self.columns is None:
             return examples
-        random = np.random.default_rng(seed)
-        pairs = zip(self.columns, examples.T, strict=True)
-        packed = [column.pack(values, random.random(len(values))) for column, values in pairs]
-        return np.stack(packed, 1, dtype=np.float32)
+        noise = np.full(examples.T.shape, 0.5)
+        if seed is not None:
+            noise = np.random.default_rng(seed).random(noise.shape)
+        packed = map(Column.pack, self.columns, examples.T, noise)
+        return np.stack(list(packed), 1, dtype=np.float32)
 
     def for_training(self, examples: Examples) -> Examples:
         """All examples, packed. Images stay where they are, and a table comes into memory."""

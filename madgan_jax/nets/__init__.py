@@ -18,10 +18,12 @@ from madgan_jax.nets.mlp import (
 )
 from madgan_jax.nets.placed import coded, placed_discriminator, placed_generator
 from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
+from madgan_jax.nets.unet import PatchDiscriminator, unet_generator
 from madgan_jax.network import Chain
 
 __all__ = [
     "Chain",
+    "PatchDiscriminator",
     "coded",
     "dcgan_discriminator",
     "dcgan_generator",
@@ -36,4 +38,5 @@ __all__ = [
     "resnet_generator",
     "small_discriminator",
     "small_generator",
+    "unet_generator",
 ]

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import flax.linen as nn
 import optax
@@ -15,81 +16,105 @@ from madgan_jax.latent import Normal, Uniform
 from madgan_jax.methods import METHODS
 from madgan_jax.mixture import Generator
 from madgan_jax.nets.layers import Shape
+from madgan_jax.network import Chain
 from madgan_jax.optimizers import scheduled
-from madgan_jax.runs.config import Model
+from madgan_jax.reconstruction import L1
+from madgan_jax.runs.config import Config, Model
+from madgan_jax.runs.options import option_types
+
+
+class Body(NamedTuple):
+    """What one cost's discriminator is to be like."""
+
+    shape: Shape
+    width: int
+    norm: bool
+    dropout: float
+    patches: bool
+    generators: int
 
 
 @dataclasses.dataclass(frozen=True)
 class Pair:
-    """A generator of `(shape, width)`, and a body of `(shape, width, batch norm, dropout)`."""
+    """A generator of `(shape, width)` and a discriminator's body, for one kind of data."""
 
-    for_images: bool
-    generator: Callable[[Shape, int], nets.Chain]
-    discriminator: Callable[[Shape, int, bool, float], nn.Module]
+    kind: Literal["tables", "images", "pairs"]
+    generator: Callable[[Shape, int], Generator]
+    discriminator: Callable[[Body], nn.Module]
 
 
+E = os.environ.get
 NETS = {
-    "placed": Pair(False, None, None),
+    "placed": Pair(
+        "tables",
+        lambda shape, width: nets.placed_generator(shape[0], width),
+        lambda d: nets.placed_discriminator(d.generators, d.width, int(E("DD", 3)), d.dropout, int(E("FO", 32)), bool(int(E("FR", 1)))),
+    ),
     "relu": Pair(
-        False,
+        "tables",
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 3, nn.relu),
-        lambda shape, width, norm, dropout: nets.mlp_discriminator([width] * 3, dropout=dropout),
+        lambda d: nets.mlp_discriminator([d.width] * 3, dropout=d.dropout),
     ),
     "fourier": Pair(
-        False,
+        "tables",
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 4, nn.relu),
-        lambda shape, width, norm, dropout: nets.fourier_discriminator(width, dropout=dropout),
+        lambda d: nets.fourier_discriminator(d.width, dropout=d.dropout),
     ),
     "mlp": Pair(
-        False,
+        "tables",
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 2),
-        lambda shape, width, norm, dropout: nets.mlp_discriminator([width] * 2, dropout=dropout),
+        lambda d: nets.mlp_discriminator([d.width] * 2, dropout=d.dropout),
     ),
     "maxout": Pair(
-        False,
+        "tables",
         lambda shape, width: nets.mlp_generator(shape[0], [width] * 4, nn.relu, normalize=True),
-        lambda shape, width, norm, dropout: nets.maxout_discriminator(width, dropout=dropout),
+        lambda d: nets.maxout_discriminator(d.width, dropout=d.dropout),
     ),
-    "small": Pair(True, nets.small_generator, nets.small_discriminator),
+    "small": Pair(
+        "images",
+        nets.small_generator,
+        lambda d: nets.small_discriminator(d.shape, d.width, d.norm, d.dropout),
+    ),
     "dcgan": Pair(
-        True,
+        "images",
         nets.dcgan_generator,
-        lambda shape, width, norm, dropout: nets.dcgan_discriminator(
-            shape, width, 4, norm, dropout
-        ),
+        lambda d: nets.dcgan_discriminator(d.shape, d.width, 4, d.norm, d.dropout),
     ),
     "dcgan-residual": Pair(
-        True,
+        "images",
         nets.dcgan_generator,
-        lambda shape, width, norm, dropout: nets.residual_discriminator(width, norm, dropout),
+        lambda d: nets.residual_discriminator(d.width, d.norm, d.dropout),
     ),
     "ct-small": Pair(
-        True,
+        "images",
         lambda shape, width: nets.dcgan_generator(shape, width, kernel=5),
-        lambda shape, width, norm, dropout: nets.dcgan_discriminator(
-            shape, width, 5, norm, dropout
-        ),
+        lambda d: nets.dcgan_discriminator(d.shape, d.width, 5, d.norm, d.dropout),
     ),
     "resnet": Pair(
-        True,
+        "images",
         nets.resnet_generator,
-        lambda shape, width, norm, dropout: nets.resnet_discriminator(shape, width, dropout),
+        lambda d: nets.resnet_discriminator(d.shape, d.width, d.dropout),
+    ),
+    "unet": Pair(
+        "pairs",
+        nets.unet_generator,
+        lambda d: nets.PatchDiscriminator(d.width, d.norm, d.dropout, d.patches),
     ),
 }
 """The networks that the `nets` setting can name."""
 
 
-def build(model: Model, shape: Shape, steps: int) -> GAN:
-    """The GAN that `model` describes, for examples of `shape` and a run of `steps`."""
-    pair = NETS[model.nets]
+def build(config: Config) -> GAN:
+    """The GAN that a config's `model` describes."""
+    model, about, steps = config.model, config.data, config.training.steps
+    assert model is not None
 
     def body(cost: type[Adversary]) -> nn.Module:
-        dropout = model.dropout if cost.needs_dropout else 0.0
         norm = model.discriminator_norm and cost.allows_batch_norm
-        if model.nets == "placed":
-            E = os.environ.get
-            return nets.placed_discriminator(model.generators, model.discriminator_width, int(E("DD", 3)), float(E("DO", 0)), int(E("FO", 32)), bool(int(E("FR", 1))))
-        return pair.discriminator(shape, model.discriminator_width, norm, dropout)
+        dropout = model.dropout if cost.needs_dropout else 0.0
+        width, k = model.discriminator_width, model.generators
+        spec = Body(about.output_shape, width, norm, dropout, cost.allows_patches, k)
+        return NETS[model.nets].discriminator(spec)
 
     def optimizer(rate: float) -> optax.GradientTransformation:
         unscheduled = {
@@ -104,19 +129,20 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
         }
         return scheduled(unscheduled[model.optimizer], schedules[model.schedule])
 
-    method, settings = METHODS[model.method], dict(model.options)
+    settings: dict[str, Any] = dict(model.options)
     if model.discriminator_steps:
         settings["discriminator_steps"] = model.discriminator_steps
-    if "second_stage" in method.options(settings):
-        settings["second_stage"] = steps // 2
-    return method(
-        _generator(model, shape),
+    derived = {"second_stage": steps // 2, "classes": len(about.classes or ())}
+    settings |= {k: v for k, v in derived.items() if k in option_types(model.method, settings)}
+    return METHODS[model.method](
+        _generator(model, about.output_shape),
         body,
         generators=model.generators,
         latent={"normal": Normal, "uniform": Uniform}[model.latent](model.latent_size),
         generator_optimizer=optimizer(model.generator_rate),
         discriminator_optimizer=optimizer(model.discriminator_rate),
         average=model.average,
+        regularizer=L1(model.l1, model.apart, model.l1_best) if about.inputs and model.l1 else None,
         precision=model.precision,
         **settings,
     )
@@ -124,9 +150,9 @@ def build(model: Model, shape: Shape, steps: int) -> GAN:
 
 def _generator(model: Model, shape: Shape) -> Generator:
     """The generator, cut into what the generators share and what each owns."""
-    if model.nets == "placed":
-        return nets.placed_generator(shape[0], model.generator_width)
     whole = NETS[model.nets].generator(shape, model.generator_width)
+    if not isinstance(whole, Chain):
+        return whole
     if model.code_size:
         return nets.coded(whole, model.code_size)
     if not -len(whole.layers) <= model.shared_layers < len(whole.layers):

@@ -17,8 +17,10 @@ from madgan_jax.core import GAN
 from madgan_jax.data import Dataset
 from madgan_jax.data.dataset import Examples
 from madgan_jax.data.order import shuffled
+from madgan_jax.runs.batches import as_batch, example_batch
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.devices import AXIS
+from madgan_jax.runs.labels import PartlyLabelled
 from madgan_jax.step import State
 
 _EVERYWHERE = PartitionSpec()
@@ -47,10 +49,10 @@ class Stepper:
         """The state before the first step."""
         # It runs once, and optimising it would take longer than compiling the step.
         init = jax.jit(self.gan.init, compiler_options={"xla_backend_optimization_level": 0})
-        state = init(self._key(0), example_batch(self.config))
+        state = init(self._key(0), example_batch(self.config.data))
         if self.config.model and self.config.model.nets == "placed":
             # One copy of each row, or the fit would take repeats for evidence.
-            rows = np.asarray(self._examples[: len(self.dataset)])
+            rows = np.asarray(self._sources[0][: len(self.dataset)])
             state = placing.start(state, rows, self.config.training.seed)
         return state
 
@@ -75,32 +77,40 @@ class Stepper:
             yield _finished(behind[0], behind[1], state)
 
     @functools.cached_property
-    def _examples(self) -> Examples:
-        return self.config.data.units.for_training(self.dataset.examples)
+    def _sources(self) -> list[Examples]:
+        units, dataset = self.config.data.units, self.dataset
+        sources = [units.for_training(dataset.examples)]
+        if isinstance(dataset, PartlyLabelled):
+            sources += [units.pack(dataset.known), dataset.targets]
+        return sources
 
     def _key(self, purpose: int) -> Array:
         return jax.random.fold_in(jax.random.key(self.config.training.seed), purpose)
 
-    def _batches(self, start: int, stop: int) -> Array:
+    def _batches(self, start: int, stop: int) -> list[Array]:
+        """The arguments of `as_batch`, for each batch of these steps."""
         training = self.config.training
         shape = (stop - start, self.gan.step.batches, training.batch_size)
         per_step = shape[1] * shape[2]
-        indices = shuffled(len(self._examples), training.seed, start * per_step, stop * per_step)
 
-        def read(part: Any) -> np.ndarray:
-            return self._examples[indices.reshape(shape)[part[:3]]]
+        def drawn(examples: Examples) -> Array:
+            order = shuffled(len(examples), training.seed, start * per_step, stop * per_step)
+            return jax.make_array_from_callback(
+                (*shape, *examples.shape[1:]),
+                NamedSharding(self.mesh, _BY_EXAMPLE),
+                lambda part: examples[order.reshape(shape)[part[:3]]],
+            )
 
-        sharding = NamedSharding(self.mesh, _BY_EXAMPLE)
-        return jax.make_array_from_callback((*shape, *self.config.data.shape), sharding, read)
+        return list(map(drawn, self._sources))
 
     @functools.cached_property
-    def _advance(self) -> Callable[[State, Array, Array], tuple[State, dict[str, Array]]]:
+    def _advance(self) -> Callable[[State, Array, list[Array]], tuple[State, dict[str, Array]]]:
         several = self.mesh.size > 1
         step = dataclasses.replace(self.gan.step, axis_name=AXIS if several else None)
 
-        def advance(state: State, key: Array, batches: Array) -> tuple[State, dict[str, Array]]:
-            def one(state: State, packed: Array) -> tuple[State, dict[str, Array]]:
-                real = list(self.config.data.units.unpack(packed))
+        def advance(state: State, key: Array, batches: Any) -> tuple[State, dict[str, Array]]:
+            def one(state: State, packed: Any) -> tuple[State, dict[str, Array]]:
+                real = [as_batch(self.config.data, *parts) for parts in zip(*packed, strict=True)]
                 return step(state, jax.random.fold_in(key, state.step), real)
 
             return jax.lax.scan(one, state, batches)
@@ -115,11 +125,6 @@ class Stepper:
             check_vma=False,  # It would refuse some users' modules that are right.
         )
         return jax.jit(mapped, donate_argnums=0)
-
-
-def example_batch(config: Config) -> np.ndarray:
-    """A batch of the right shape for `GAN.init`."""
-    return np.zeros((2, *config.data.shape), np.float32)
 
 
 @jax.jit

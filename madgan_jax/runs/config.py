@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from madgan_jax.data import Units
 from madgan_jax.errors import MadganError, unknown
@@ -29,6 +29,7 @@ class Training(Settings):
     size: PositiveInt | None
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     standardize: bool
+    labels: Annotated[PositiveInt | str | None, Field(union_mode="left_to_right")]
     devices: PositiveInt | None
     log_every: PositiveInt
     sample_every: PositiveInt
@@ -53,7 +54,7 @@ class Model(Settings):
     discriminator_norm: bool
     dropout: Annotated[float, Field(ge=0, le=0.99)]
     latent: Literal["normal", "uniform"]
-    latent_size: PositiveInt
+    latent_size: NonNegativeInt
     optimizer: Literal["adam", "rmsprop", "sgd"]
     generator_rate: PositiveFloat
     discriminator_rate: PositiveFloat
@@ -62,6 +63,9 @@ class Model(Settings):
     schedule: Literal["constant", "linear", "cosine"]
     discriminator_steps: PositiveInt | None
     average: Fraction
+    l1: NonNegativeFloat
+    apart: NonNegativeFloat
+    l1_best: Annotated[float, Field(ge=0, le=1)]
     precision: Literal["float32", "bfloat16"]
     options: dict[str, Any]
 
@@ -74,7 +78,15 @@ class Data(Settings):
     count: int
     shape: tuple[int, ...]
     columns: tuple[str, ...] | None
+    inputs: int
+    classes: tuple[str, ...] | None
+    labels_fingerprint: str | None
     units: Units
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        """The shape of what a generator makes: an example, less the input's channels of a pair."""
+        return *self.shape[:-1], self.shape[-1] - self.inputs
 
 
 class Config(Settings):

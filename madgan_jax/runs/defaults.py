@@ -6,11 +6,9 @@ from typing import Any
 from madgan_jax.data import Dataset
 from madgan_jax.runs import devices
 
-METHOD = "balanced"
-
 _COMMON = {
     "preset": None,
-    "method": METHOD,
+    "labels": None,
     "size": None,
     "seed": 0,
     "standardize": True,
@@ -27,6 +25,9 @@ _COMMON = {
     "schedule": "cosine",
     "discriminator_steps": None,
     "average": 0.999,
+    "l1": 0.0,
+    "apart": 0.0,
+    "l1_best": 0.0,
 }
 
 _POINTS = {
@@ -60,13 +61,15 @@ _BALANCED_POINTS = {
     "generators": 32,
     "nets": "placed",
     "generator_width": 128,
-    "generator_rate": 2e-4,
+    "generator_rate": 1e-3,
     "discriminator_rate": 2e-3,
+    "evenness": 0.5,
+    "separation": 0.0,
     "batch_size": 256,
     "steps": 6_000,
 }
 
-_BALANCED_IMAGES = {"generators": 16, "code_size": 32, "separation": 0.1}
+_BALANCED_IMAGES = {"generators": 16, "code_size": 32, "generator_rate": 5e-4, "discriminator_norm": True}
 
 _IMAGES = {
     "generators": 3,
@@ -80,6 +83,30 @@ _IMAGES = {
     "batch_size": 32,
 }
 
+_PAIRS = {
+    "nets": "unet",
+    "discriminator_width": 16,
+    "latent_size": 0,
+    "codes": 3,
+    "auxiliaries": ["gan"],
+    "generator_rate": 4e-4,
+    "discriminator_rate": 4e-4,
+    "beta1": 0.5,
+    "batch_size": 8,
+    "l1": 10.0,
+    "l1_best": 0.0,
+}
+
+_LABELLED_POINTS = {"core": "ct-semi", "nets": "relu", "dropout": 0.1, "steps": 5_000}
+
+_LABELLED_IMAGES = {
+    "core": "ct-semi",
+    "generator_width": 16,
+    "dropout": 0.3,
+    "generator_rate": 1e-3,
+    "beta1": 0.5,
+}
+
 REQUIRED_BY_METHOD: dict[str, dict[str, Any]] = {
     "wgan": {"optimizer": "rmsprop"},
     "gogan": {"optimizer": "rmsprop"},
@@ -88,16 +115,31 @@ REQUIRED_BY_METHOD: dict[str, dict[str, Any]] = {
 """What belongs to a method, and so overrides a preset that was written for another."""
 
 
-def from_data(dataset: Dataset, method: str) -> dict[str, Any]:
+def method_for(settings: dict[str, Any], is_pairs: bool) -> str:
+    """The method that `settings` name, or else the best for their task."""
+    best = "ct-semi" if settings.get("labels") else "madgan" if is_pairs else "balanced"
+    return settings.get("method", best)
+
+
+def from_data(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]:
     """The defaults for this data and method."""
+    settings: dict[str, Any] = _COMMON | {"method": method}
     if not dataset.is_images:
-        penalised = _PENALISED_POINTS if method in _PENALISED else {}
-        penalised = _BALANCED_POINTS if method == "balanced" else penalised
-        return _COMMON | _POINTS | penalised | {"latent_size": max(4, 2 * dataset.shape[0])}
-    # A larger set gets more steps but fewer epochs.
-    steps = min(max(2_000, int(round(90 * math.sqrt(len(dataset)), -3))), 50_000)
-    precision = "bfloat16" if devices.has_bfloat16() else "float32"
-    return _COMMON | _IMAGES | (_BALANCED_IMAGES if method == "balanced" else {}) | {"steps": steps, "precision": precision}
+        settings |= _POINTS | {"latent_size": max(4, 2 * dataset.shape[0])}
+        settings |= _PENALISED_POINTS if method in _PENALISED else {}
+        settings |= _BALANCED_POINTS if method == "balanced" else {}
+        return settings | (_LABELLED_POINTS if labelled else {})
+
+    def steps(factor: float, most: int) -> dict[str, int]:
+        """A larger set gets more steps but fewer epochs."""
+        return {"steps": min(max(2_000, int(round(factor * math.sqrt(len(dataset)), -3))), most)}
+
+    settings |= _IMAGES | {"precision": "bfloat16" if devices.has_bfloat16() else "float32"}
+    if dataset.inputs:
+        return settings | _PAIRS | steps(250, 100_000)
+    if labelled:
+        return settings | _LABELLED_IMAGES | steps(40, 50_000)
+    return settings | (_BALANCED_IMAGES if method == "balanced" else {}) | steps(90, 50_000)
 
 
 def intervals(settings: dict[str, Any], dataset: Dataset, batches: int) -> dict[str, int]:

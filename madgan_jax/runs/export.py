@@ -16,6 +16,7 @@ from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.runs import pictures
+from madgan_jax.runs.config import Data
 from madgan_jax.runs.run import Run, Samples
 
 
@@ -24,7 +25,7 @@ def export_samples(
 ) -> None:
     """Write `n` samples as `.npz`, `.npy`, `.csv`, `.tsv`, `.png`, or else a folder of images."""
     about, suffix = run.config.data, path.suffix.lower()
-    _refuse_overwriting(path, about.source)
+    refuse_overwriting(path, about.source)
     stream = run.stream(n, seed, generator)
     are_images = len(about.shape) == 3
     if suffix == ".png":
@@ -33,9 +34,9 @@ def export_samples(
         _write_npz(path, stream, n)
     elif suffix == ".npy":
         with atomically(path) as partial, partial.open("wb") as file:
-            _write_array(file, (block.samples for block in stream), n)
+            write_array(file, (block.samples for block in stream), n)
     elif suffix in (".csv", ".tsv") and not are_images:
-        _write_table(path, stream, about.columns, "," if suffix == ".csv" else "\t")
+        _write_table(path, stream, about, "," if suffix == ".csv" else "\t")
     elif are_images and suffix not in {".csv", ".tsv", ".zip", *SUFFIXES}:
         _write_folder(path, stream, n)
     else:
@@ -45,22 +46,27 @@ def export_samples(
 
 def export_data(dataset: Dataset, path: Path) -> None:
     """Write all examples as `samples` in an `.npz`, or a preview as `.png`."""
-    _refuse_overwriting(path, dataset.source)
+    refuse_overwriting(path, dataset.source)
     if path.suffix.lower() == ".png":
         pictures.draw_data(dataset, path)
     elif path.suffix.lower() == ".npz":
         with atomically(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-            _write_member(archive, "samples", blocks(dataset.examples), len(dataset))
+            write_member(archive, "samples", blocks(dataset.examples), len(dataset))
     else:
         raise MadganError(f"cannot write {path}: data goes to .npz, or a preview to .png")
 
 
-def _refuse_overwriting(path: Path, source: str | None) -> None:
+def as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def refuse_overwriting(path: Path, source: str | None) -> None:
     if source and path.exists() and Path(source).exists() and path.samefile(source):
         raise MadganError(f"{path} is the data itself; choose another path")
 
 
-def _write_array(file: IO[bytes], parts: Iterable[np.ndarray], n: int) -> None:
+def write_array(file: IO[bytes], parts: Iterable[np.ndarray], n: int) -> None:
     for i, part in enumerate(parts):
         if i == 0:
             header = {
@@ -72,9 +78,9 @@ def _write_array(file: IO[bytes], parts: Iterable[np.ndarray], n: int) -> None:
         file.write(part.tobytes())
 
 
-def _write_member(archive: zipfile.ZipFile, name: str, parts: Iterable[np.ndarray], n: int) -> None:
+def write_member(archive: zipfile.ZipFile, name: str, parts: Iterable[np.ndarray], n: int) -> None:
     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        _write_array(member, parts, n)
+        write_array(member, parts, n)
 
 
 def _write_npz(path: Path, stream: Iterator[Samples], n: int) -> None:
@@ -86,20 +92,22 @@ def _write_npz(path: Path, stream: Iterator[Samples], n: int) -> None:
             yield block.samples
 
     with atomically(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        _write_member(archive, "samples", samples(), n)
-        _write_member(archive, "generator", generators, n)
+        write_member(archive, "samples", samples(), n)
+        write_member(archive, "generator", generators, n)
 
 
 def _write_table(
-    path: Path, stream: Iterator[Samples], columns: tuple[str, ...] | None, delimiter: str
+    path: Path, stream: Iterator[Samples], about: Data, delimiter: str
 ) -> None:
+    whole = [i for i, column in enumerate(about.units.columns or ()) if column.decimals == 0]
     with atomically(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        if columns:
-            # A spreadsheet would run a name that starts like a formula.
-            writer.writerow("'" + c if c.startswith(("=", "+", "-", "@")) else c for c in columns)
+        if about.columns:
+            writer.writerow(map(as_text, about.columns))
         for block in stream:
-            writer.writerows(block.samples.tolist())
+            columns = block.samples.T.tolist()
+            cells = (map(int, c) if i in whole else c for i, c in enumerate(columns))
+            writer.writerows(zip(*cells, strict=True))
 
 
 def _write_folder(path: Path, stream: Iterator[Samples], n: int) -> None:

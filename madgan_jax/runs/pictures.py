@@ -28,13 +28,17 @@ def draw_samples(
 ) -> None:
     """Save `n` samples: images with a row for each generator, or points coloured by generator."""
     about = run.config.data
+    if about.inputs and data is not None:
+        inputs, targets = np.split(_spread(data, 16), [about.inputs], -1)
+        _save_images(path, [inputs, *run.answers(inputs, seed), targets])
+        return
     if len(about.shape) == 1:
         blocks = list(run.stream(n or _POINTS, seed, generator))
         samples, sources = map(np.concatenate, zip(*blocks, strict=True))
         groups = {f"generator {i}": samples[sources == i] for i in np.unique(sources)}
         _save_points(path, groups, None if data is None else _spread(data, _POINTS), about.columns)
         return
-    shown = range(run.generators) if generator is None else [generator]
+    shown = run.in_use if generator is None else [generator]
     n = 16 * len(shown) if n is None else n
     if n * math.prod(about.shape[:2]) > _MOST_PIXELS:
         raise MadganError(
@@ -48,8 +52,13 @@ def draw_samples(
 
 
 def draw_data(data: Dataset, path: Path) -> None:
-    """Save a picture of examples from all over the data, as the model will see them."""
-    if data.is_images:
+    """Save a picture of examples from all over the data, as the model will see them.
+
+    Of pairs, the inputs are the upper row.
+    """
+    if data.inputs:
+        _save_images(path, np.split(_spread(data, 16), [data.inputs], -1))
+    elif data.is_images:
         _save_images(path, _square(_spread(data, 64)))
     else:
         _save_points(path, {}, _spread(data, _POINTS), data.columns)

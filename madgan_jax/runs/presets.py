@@ -46,6 +46,40 @@ _CESGAN_POINTS = _CESGAN | {
 
 _CESGAN_MNIST = _CESGAN | {"nets": "ct-small", "generator_width": 64, "discriminator_width": 64}
 
+_MADGAN_64 = _MADGAN | {
+    "nets": "dcgan-residual",
+    "size": 64,
+    "generator_width": 64,
+    "discriminator_width": 64,
+    "latent_size": 100,
+    "batch_size": 64,
+}
+
+_MADGAN_PAIRS = _MADGAN | {
+    "nets": "unet",
+    "size": 256,
+    "generator_width": 64,
+    "discriminator_width": 64,
+    "latent_size": 0,
+    "l1": 10.0,
+    "l1_best": 0.0,
+    "apart": 0.0,
+    "codes": 3,
+    "batch_size": 1,
+    "steps": 500_000,
+}
+
+_CESGAN_RESNET = _CESGAN | {
+    "nets": "resnet",
+    "generator_width": 128,
+    "discriminator_width": 128,
+    "generator_rate": 2e-4,
+    "discriminator_rate": 2e-4,
+    "beta1": 0.0,
+    "schedule": "linear",
+    "steps": 100_000,
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "madgan-gmm1d": _MADGAN
     | {
@@ -84,6 +118,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "steps": 30_000,
         "weight": 1e-4,
     },
+    "madgan-places": _MADGAN_64 | {"shared_layers": 0, "steps": 50_000},
+    "madgan-celeba": _MADGAN_64 | {"steps": 80_000},
+    "madgan-imagenet": _MADGAN_64 | {"steps": 200_000},
+    "madgan-edges2handbags": _MADGAN_PAIRS,
+    "madgan-night2day": _MADGAN_PAIRS,
     "cesgan-grid": _CESGAN_POINTS,
     "cesgan-ring": _CESGAN_POINTS,
     "cesgan-mnist": _CESGAN_MNIST | {"batch_size": 50, "steps": 50_000},
@@ -96,17 +135,26 @@ PRESETS: dict[str, dict[str, Any]] = {
         "discriminator_width": 128,
         "steps": 50_000,
     },
-    "cesgan-cifar10-resnet": _CESGAN
+    "cesgan-cifar10-resnet": _CESGAN_RESNET | {"size": 32},
+    "cesgan-cifar10-semi": _CESGAN
     | {
-        "nets": "resnet",
+        "nets": "ct-small",
         "size": 32,
         "generator_width": 128,
         "discriminator_width": 128,
-        "generator_rate": 2e-4,
-        "discriminator_rate": 2e-4,
-        "beta1": 0.0,
+        "core": "ct-semi",
+        "labels": 4_000,
+        "consistency": 1.0,
+        "flip": True,
+        "generator_rate": 3e-4,
+        "discriminator_rate": 3e-4,
         "schedule": "linear",
-        "steps": 100_000,
+        "batch_size": 100,
+        "steps": 500_000,
     },
+    "cesgan-imagenet": _CESGAN_RESNET | {"size": 64},
+    "cesgan-celeba": _CESGAN_RESNET | {"size": 128, "batch_size": 32},
+    "cesgan-celeba-hq": _CESGAN_RESNET
+    | {"size": 256, "generator_width": 64, "discriminator_width": 64, "batch_size": 16},
 }
 """Settings by preset. A method's own, such as InfoGAN's `codes`, applies to it alone."""

@@ -5,18 +5,20 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jax import Array
 
 from madgan_jax.core import GAN
 from madgan_jax.errors import MadganError
+from madgan_jax.lowering import lowered
 from madgan_jax.runs import checkpoints
+from madgan_jax.runs.batches import example_batch
 from madgan_jax.runs.build import build
-from madgan_jax.runs.chunks import example_batch
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
 from madgan_jax.step import State
@@ -49,6 +51,11 @@ class Run:
     def generators(self) -> int:
         return len(self.state.weights)
 
+    @property
+    def in_use(self) -> list[int]:
+        """The generators that have any weight in the mixture."""
+        return np.flatnonzero(self.state.weights).tolist()
+
     def sample(self, n: int, seed: int = 0, generator: int | None = None) -> np.ndarray:
         """`n` examples in the data's own units: uint8 NHWC images, or float64 rows.
 
@@ -67,13 +74,39 @@ class Run:
         blocks = itertools.islice(self._blocks(seed, generator, 0), -(-n // self._block_size))
         return np.concatenate(list(blocks))[:n]
 
+    def answers(self, inputs: np.ndarray, seed: int = 0) -> np.ndarray:
+        """After training on pairs, each generator's output for uint8 `inputs`: `[k, n, ...]`.
+
+        InfoGAN gives one for each code. Images go through singly, so none depends on another.
+        """
+        key, units = jax.random.key(seed), self.config.data.units
+        outputs = [self._answer(self._on_device, key, image[None]) for image in inputs]
+        return units.restore(np.concatenate(outputs, 1))
+
+    @functools.cached_property
+    def _answer(self) -> Callable[[State, Array, np.ndarray], Array]:
+        step = self.gan.step
+
+        def answer(state: State, key: Array, packed: np.ndarray) -> Array:
+            z = step.adversaries[0].variations(step.generators.latent(key))
+            image = self.config.data.units.unpack(packed).repeat(len(z), 0)
+            outputs, _ = step.generators.apply(state.sampled, key, z, image, train=False)
+            return outputs.reshape(-1, 1, *outputs.shape[2:])
+
+        return jax.jit(lowered(answer))
+
     def _check(self, n: int, seed: int, generator: int | None) -> None:
+        if self.config.data.inputs:
+            raise MadganError(f"{self.path} was trained on pairs; use translate, with an input")
         if n < 1:
             raise MadganError(f"the number of samples must be at least 1, not {n}")
         if not 0 <= seed < 2**32:
             raise MadganError(f"seed must lie between 0 and {2**32 - 1}, not {seed}")
         if generator is not None and not 0 <= generator < self.generators:
             raise MadganError(f"there is no generator {generator}, only 0 to {self.generators - 1}")
+        if generator is not None and generator not in self.in_use:
+            in_use = ", ".join(map(str, self.in_use))
+            raise MadganError(f"generator {generator} has faded; those in use are {in_use}")
 
     @property
     def _block_size(self) -> int:
@@ -96,7 +129,7 @@ class Run:
         weights = np.asarray(self.state.weights, np.float64)
         choices = np.random.default_rng(seed)
         sources = [self._blocks(seed, i, i) for i in range(self.generators)]
-        nothing = self.config.data.units.restore(example_batch(self.config)[:0])
+        nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.shape)))
         spare = [nothing] * self.generators
         for start in range(0, n, self._block_size):
             size = min(self._block_size, n - start)
@@ -132,6 +165,6 @@ def load(path: str | os.PathLike[str], gan: GAN | None = None) -> Run:
             raise MadganError(
                 f"{path} was trained with its own modules; open it with load(path, gan=...)"
             )
-        gan = build(config.model, config.data.shape, config.training.steps)
-    like = jax.eval_shape(gan.init, jax.random.key(0), example_batch(config))
+        gan = build(config)
+    like = jax.eval_shape(gan.init, jax.random.key(0), example_batch(config.data))
     return Run(folder.path, config, gan, checkpoints.restore(folder.checkpoints, step, like))
