@@ -60,9 +60,11 @@ def score_blocks(
 ) -> Scores:
     """Score blocks of uint8 NHWC images against as many real ones, or all if there are fewer.
 
+    Of pairs, the targets are the real images. `total` is only for the progress bar.
+
     Returns:
         The "scores", and the "floor": what as many other real images score against the same ones.
-        It is empty unless the data has enough for both. `total` is only for the progress bar.
+        It is empty unless the data has enough for both.
     """
     _check(dataset)
     generated = summarize(blocks, extractor, total)
@@ -92,7 +94,8 @@ def _real(dataset: Dataset, extractor: Extractor, start: int, stop: int) -> Summ
     # Unlike a Generator's, RandomState's stream is the same in every version of NumPy.
     chosen = np.sort(np.random.RandomState(0).permutation(len(dataset))[start:stop])
     size = extractor.batch_size
-    blocks = (dataset.examples[chosen[i : i + size]] for i in range(0, len(chosen), size))
+    starts = range(0, len(chosen), size)
+    blocks = (dataset.examples[chosen[i : i + size]][..., dataset.inputs :] for i in starts)
     summary = summarize(blocks, extractor, len(chosen))
     with atomically(path) as partial:
         partial.write_bytes(serialization.msgpack_serialize(summary._asdict()))

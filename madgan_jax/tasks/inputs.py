@@ -16,9 +16,13 @@ from madgan_jax.runs.run import Run
 def load_inputs(run: Run, source: Any) -> Dataset:
     """DATA, an array or one example: images in the run's shape, or a table with its columns."""
     shape = run.config.data.shape
+    if len(shape) == 3 and shape[2] not in (1, 3):
+        raise MadganError(f"{run.path} was trained on pairs; use translate, with an input")
     if not isinstance(source, str | os.PathLike | Dataset) and _is_one(np.shape(source), shape):
         source = np.asarray(source)[None]
     dataset = source if isinstance(source, Dataset) else _load(run, source)
+    if dataset.inputs:
+        raise MadganError(f"{dataset.source} holds pairs, but {run.path} takes single examples")
     if dataset.is_images != (len(shape) == 3):
         raise _wrong_kind(run, dataset.source)
     return _fit_images(dataset, shape) if dataset.is_images else _fit_table(dataset, run)

@@ -1,7 +1,7 @@
 """The search for the generator and the z that come closest to given examples."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -45,7 +45,7 @@ class Inversion:
         variables: Their variables.
         key: Of the starting points.
         batch: How many examples go through a generator at once.
-        varying: For a table, the columns that are not constant. The others' outputs count as 0.
+        varying: For a table, the columns that are not constant. Only they count.
     """
 
     def __init__(
@@ -64,6 +64,7 @@ class Inversion:
 
     def search(self, targets: np.ndarray, among: list[int], steps: int) -> tuple[np.ndarray, ...]:
         """For each target, the best generator `among` those, its z, and its output."""
+        targets = self._counted(targets)
         chosen = np.tile(among, (len(targets), 1))  # [targets, candidates]
         z, losses = map(np.stack, zip(*(self._nearest(targets, i) for i in among), strict=True))
         z, losses = z.swapaxes(0, 1), losses.T
@@ -101,8 +102,10 @@ class Inversion:
         return z[:_STARTS], _Prior(z.mean(0), z.std(0), z.min(0), z.max(0))
 
     def _output(self, variables: Variables, z: Array, generator: Array) -> Array:
-        outputs = self._generators.one(variables, self._key, z, generator)
-        return outputs if self._varying is None else outputs * self._varying[None]
+        return self._counted(self._generators.one(variables, self._key, z, generator))
+
+    def _counted(self, examples: Any) -> Any:
+        return examples if self._varying is None else examples * self._varying[None]
 
     def _descent(
         self,

@@ -31,8 +31,8 @@ class Projection(NamedTuple):
         samples: What `generator` makes of `z`, in the same form.
         generator: The index of each one's generator.
         z: Its latent vector.
-        error: The root mean square difference: in levels of 255, or in the networks' units for a
-            table, which are standard deviations unless the run was not standardised.
+        error: The root mean square difference: in levels of 255, or for a table in the networks'
+            units.
     """
 
     targets: np.ndarray
@@ -58,17 +58,20 @@ def project(
         data: A DATA string, a path, an array, or one example.
         steps: Of gradient descent on z, once the generator is chosen.
         seed: Of the starting points.
-        generator: Search this one alone.
+        generator: Search this one alone, and not all that have any weight.
     """
     if steps < 1:
         raise MadganError(f"steps must be at least 1, not {steps}")
     run._check(1, seed, generator)
     dataset, units = load_inputs(run, data), run.config.data.units
-    among = list(range(run.generators)) if generator is None else [generator]
+    among = np.flatnonzero(run.state.weights).tolist() if generator is None else [generator]
     # On a CPU the padding of a batch costs as much as its examples; an accelerator has room for it.
     most = 2 ** (16 if jax.default_backend() == "cpu" else 20) // math.prod(dataset.shape)
     batch = max(1, min(most, 256, -(-len(dataset) // len(among))))
-    varying = None if units.scale is None else np.greater(units.scale, 0)
+    varying = None
+    if units.columns is not None:
+        bounds = (column.bounds for column in units.columns)
+        varying = np.array([low is None or low != high for low, high in bounds])
     key = jax.random.key(seed)
     inversion = Inversion(run.gan.step.generators, run.state.sampled, key, batch, varying)
 

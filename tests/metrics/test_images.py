@@ -142,6 +142,7 @@ def peak_memory(function):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_memory_is_bounded_at_50000_images():
     """Block i is all of level i, so the kept features tell which images they came from."""
     corner = Extractor("corner", lambda x: (flat(x[:, :4, :4]), flat(x[:, 0, :4])), 250)

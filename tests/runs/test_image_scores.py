@@ -47,6 +47,12 @@ def test_too_little_data_for_a_floor(corner, n, count):
     assert result["scores"][f"fid_corner_{count}"] > 0
 
 
+def test_the_targets_of_pairs_are_the_real_images(corner):
+    pairs = data.Dataset(images(10, shape=(4, 4, 4)), "pairs", inputs=1)
+    scores = score_blocks([pairs.examples[..., 1:]], pairs, corner)["scores"]
+    assert scores["fid_corner_10"] == pytest.approx(0, abs=1e-12)
+
+
 def test_the_cache_serves_only_the_same_question(corner, seen):
     def extracted(real, extractor=corner, n=5):
         seen.clear()

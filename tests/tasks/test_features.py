@@ -92,12 +92,12 @@ def test_files_hold_the_features_and_the_labels(tmp_path):
         export_features(painter(), many, tmp_path / "out.csv")
 
 
-def test_a_table_is_standardised_first():
+def test_a_table_goes_in_in_the_networks_units():
     run = tabular()
-    units, layer = run.config.data.units, run.state.adversaries[0].variables.params
-    row = np.add(units.mean, np.multiply(units.scale, [1, 0, 0, 0, 0]))
-    body = layer["discriminator"]["body"]
-    np.testing.assert_allclose(features(run, row)[0], body["kernel"][0] + body["bias"], atol=1e-6)
+    rows = np.array([[1010, -5, 0, 1, 7], [990, -4.9, 1, 0, 7]])
+    body = run.state.adversaries[0].variables.params["discriminator"]["body"]
+    expected = run.config.data.units.pack(rows) @ body["kernel"] + body["bias"]
+    np.testing.assert_allclose(features(run, rows), expected, atol=1e-5)
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from madgan_jax.data import Dataset
 from madgan_jax.errors import MadganError
 from madgan_jax.tasks.inputs import load_inputs
 from tests.tasks.untrained import SHAPE, images, painter, tabular
@@ -46,6 +47,14 @@ def test_columns_are_matched_by_name(tmp_path):
     assert load_inputs(run, path).examples.tolist() == [[3, 1], [6, 4]]
     with pytest.raises(MadganError, match="has no column 'c'"):
         load_inputs(described(run, columns=("a", "c")), path)
+
+
+def test_pairs_are_refused():
+    pairs = Dataset(images(2, shape=(12, 12, 6)), "", source="pairs:x", inputs=3)
+    with pytest.raises(MadganError, match="pairs:x holds pairs"):
+        load_inputs(painter(), pairs)
+    with pytest.raises(MadganError, match="trained on pairs"):
+        load_inputs(described(painter(), shape=pairs.shape), images(2))
 
 
 @pytest.mark.parametrize(

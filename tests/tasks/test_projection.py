@@ -1,5 +1,7 @@
 """Projection finds the generator and the z that made an example."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -39,6 +41,13 @@ def test_among_32_generators():
 
 
 @pytest.mark.slow
+def test_a_generator_without_weight_is_not_searched():
+    state = painter().state._replace(weights=np.float32([0.5, 0, 0.5]))
+    found = project(dataclasses.replace(painter(), state=state), painter().sample(4, generator=1))
+    assert 1 not in found.generator
+
+
+@pytest.mark.slow
 def test_z_stays_within_its_prior():
     run = painter(1, Uniform(8))  # The same weights as with a Gaussian prior.
     assert 0.99 < np.abs(project(run, painter(1).sample(20)).z).max() <= 1
@@ -60,6 +69,7 @@ def test_rows_of_a_table_in_their_own_units():
     assert found.error.max() < 0.01
 
 
+@pytest.mark.slow
 def test_the_picture_has_each_target_above_its_projection(tmp_path):
     found = export_projection(painter(), images(2), tmp_path / "out.png", steps=2, generator=1)
     assert found.generator.tolist() == [1, 1]

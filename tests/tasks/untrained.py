@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import madgan_jax as mg
-from madgan_jax.runs.chunks import example_batch
 from madgan_jax.runs.resolve import resolve
 from madgan_jax.runs.run import Run
 
@@ -28,7 +27,8 @@ def images(n, seed=0, shape=SHAPE):
 
 def untrained(data, gan=None, **settings):
     _, config, gan = resolve(data, settings, gan, None)
-    return Run(Path("run"), config, gan, gan.init(jax.random.key(0), example_batch(config)))
+    batch = np.zeros((2, *config.data.shape), np.float32)
+    return Run(Path("run"), config, gan, gan.init(jax.random.key(0), batch))
 
 
 @functools.cache
@@ -39,5 +39,5 @@ def painter(generators=3, latent=8):
 
 @functools.cache
 def tabular():
-    rows = np.random.default_rng(0).normal([1000, -5, 0, 0, 7], [10, 0.1, 1, 1, 0], (20, 5))
+    rows = np.random.default_rng(0).normal([1000, -5, 0, 0, 7], [10, 0.1, 1, 1, 0], (2000, 5))
     return untrained(rows, mg.madgan(nn.Dense(5), nn.Dense(4), generators=2, latent=2))
