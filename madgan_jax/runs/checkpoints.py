@@ -4,6 +4,7 @@ A checkpoint is a flat dictionary of arrays under their paths in the state, with
 devices that wrote it.
 """
 
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -23,23 +24,27 @@ def latest(folder: Path) -> int | None:
 
 
 def save(folder: Path, state: State) -> None:
-    """Write a state that is on the host, then remove older and unfinished checkpoints."""
-    import orbax.checkpoint as ocp
+    """Write a state that is on the host, then remove older checkpoints.
 
-    with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
-        checkpointer.save(folder.resolve() / str(state.step), _flat(state))
-    old = [folder / str(step) for step in sorted(_steps(folder))[:-_KEPT]]
-    for path in [*old, *folder.glob("*orbax-checkpoint-tmp*")]:
-        shutil.rmtree(path)
+    A write that fails raises OSError, and leaves the checkpoints as they were.
+    """
+    _remove_unfinished(folder)
+    try:
+        with _checkpointer() as checkpointer:
+            checkpointer.save(folder.resolve() / str(state.step), _flat(state))
+    except (OSError, ValueError) as error:  # TensorStore's errors are ValueErrors.
+        _remove_unfinished(folder)
+        cause = re.search(r"\[OS error \d+: \w+ ([^]]+)]", str(error))
+        raise OSError(cause[1] if cause else first_line(error)) from error
+    for step in sorted(_steps(folder))[:-_KEPT]:
+        shutil.rmtree(folder / str(step))
 
 
 def restore(folder: Path, step: int, like: State) -> State:
     """Read a state onto the host. `like` gives its structure and shapes."""
-    import orbax.checkpoint as ocp
-
     path = folder.resolve() / str(step)
     try:
-        with ocp.Checkpointer(ocp.PyTreeCheckpointHandler()) as checkpointer:
+        with _checkpointer() as checkpointer:
             stored = checkpointer.restore(path)
     except Exception as error:  # Orbax and TensorStore raise many kinds.
         raise MadganError(f"cannot read the checkpoint {path}: {first_line(error)}") from error
@@ -55,6 +60,21 @@ def restore(folder: Path, step: int, like: State) -> State:
         return stored[_name(path)] if leaf.size else np.zeros(leaf.shape, leaf.dtype)
 
     return jax.tree.map_with_path(fill, like)
+
+
+def _checkpointer() -> Any:
+    """One that waits for no other host: each has the whole state."""
+    import orbax.checkpoint as ocp
+
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _remove_unfinished(folder: Path) -> None:
+    for path in folder.glob("*orbax-checkpoint-tmp*"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _steps(folder: Path) -> list[int]:

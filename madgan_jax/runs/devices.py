@@ -15,20 +15,23 @@ AXIS = "devices"
 
 
 def mesh(batch_size: int, count: int | None) -> Mesh:
-    """`count` devices, or as many as can share the batch evenly."""
-    available = jax.device_count()
+    """`count` devices, or as many as can share the batch evenly; as many from every host."""
+    hosts = [jax.local_devices(host) for host in range(jax.process_count())]
+    possible = [len(hosts) * n for n in range(1, min(map(len, hosts)) + 1)]
     if count is None:
-        count = max(n for n in range(1, available + 1) if batch_size % n == 0)
-    if count > available:
-        raise MadganError(f"devices={count}, but JAX sees {available}")
+        count = max((n for n in possible if batch_size % n == 0), default=len(hosts))
+    if count > possible[-1]:
+        raise MadganError(f"devices={count}, but JAX sees {possible[-1]}")
+    if count not in possible:
+        raise MadganError(f"devices={count} does not divide among {len(hosts)} hosts")
     if batch_size % count:
         raise MadganError(f"batch_size={batch_size} does not divide among {count} devices")
-    return Mesh(np.array(jax.devices()[:count]), (AXIS,))
+    return Mesh(np.array([own[: count // len(hosts)] for own in hosts]).ravel(), (AXIS,))
 
 
 def has_bfloat16() -> bool:
     """Whether the default device multiplies bfloat16 matrices faster than float32 ones."""
-    device = jax.devices()[0]
+    device = jax.local_devices()[0]
     if device.platform == "cpu":
         features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
         return bool(features.get("AVX512BF16"))

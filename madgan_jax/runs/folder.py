@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import filelock
 
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically
+from madgan_jax.files import PARTIAL, atomically
 from madgan_jax.runs.config import Config
 
 
@@ -26,6 +27,11 @@ class Folder:
 
     def picture(self, step: int) -> Path:
         return self.path / "samples" / f"{step:08}.png"
+
+    def pictures(self) -> dict[int, Path]:
+        """The pictures of samples by step, in order."""
+        paths = (path for path in self.path.glob("samples/*.png") if path.stem.isdecimal())
+        return dict(sorted((int(path.stem), path) for path in paths))
 
     def read_config(self) -> Config | None:
         """The config, if a run has begun here."""
@@ -54,19 +60,33 @@ class Folder:
             yield
 
     def read_log(self) -> list[dict[str, Any]]:
-        """The rows of `metrics.jsonl`, less a last one that was cut short."""
-        text = self._log.read_text() if self._log.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+        """The rows of `metrics.jsonl`, less any that a crash or a full disk cut short."""
+        return [row for row, _ in self._rows()]
 
     def append_log(self, row: dict[str, Any]) -> None:
         with self._log.open("a") as log:
             log.write(json.dumps(row) + "\n")
 
-    def rewind_log(self, step: int) -> None:
-        """Drop the rows after `step`, which training is about to make again."""
-        rows = [json.dumps(row) + "\n" for row in self.read_log() if row["step"] <= step]
-        with atomically(self._log) as partial:
-            partial.write_text("".join(rows))
+    def rewind(self, step: int) -> None:
+        """Remove what came after `step`, which training is about to make again."""
+        length = max((end for row, end in self._rows() if row["step"] <= step), default=0)
+        with self._log.open("ab") as log:
+            log.truncate(length)
+        for drawn, path in self.pictures().items():
+            if drawn > step:
+                path.unlink()
+        for path in [*self.path.glob(f"{PARTIAL}*"), *self.path.glob(f"samples/{PARTIAL}*")]:
+            shutil.rmtree(path)
+
+    def _rows(self) -> Iterator[tuple[dict[str, Any], int]]:
+        """Each whole row of the log, with the offset at which it ends."""
+        if not self._log.exists():
+            return
+        with self._log.open("rb") as log:
+            for line in log:
+                with contextlib.suppress(ValueError):
+                    if line.endswith(b"\n"):
+                        yield json.loads(line), log.tell()
 
     @property
     def _config(self) -> Path:

@@ -6,24 +6,20 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
 
 import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from madgan_jax.errors import MadganError
-from madgan_jax.runs import checkpoints, pictures
-from madgan_jax.runs.chunks import Chunk, Stepper
+from madgan_jax.runs import hosts
+from madgan_jax.runs.chunks import Stepper
 from madgan_jax.runs.config import Training
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.run import Run
+from madgan_jax.runs.recorder import Recorder, diverged
 from madgan_jax.step import State
 
 # However far apart the planned checkpoints are, a crash loses no more than this.
 _LONGEST_UNSAVED_SECONDS = 300
-
-_STEP_BY_STEP = ("choice", "distances", "active")
 
 
 def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> State:
@@ -33,87 +29,62 @@ def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> 
     """
     training = stepper.config.training
     size = chunk_size(training)
+    recorder, poll = Recorder(stepper, folder), hosts.Poll(stepper.mesh)
     saved_at = time.monotonic()
+    writes: list[Future[None]] = []
+    failures: list[BaseException] = []
 
     def is_due(step: int, interval: int) -> bool:
         return step % interval < size or step == training.steps
 
     def plan(start: int) -> tuple[int, bool] | None:
         nonlocal saved_at
-        if start == training.steps or signals:
-            return None
         stop = min(start - start % size + size, training.steps)
-        overdue = time.monotonic() - saved_at > _LONGEST_UNSAVED_SECONDS
-        wanted = (
-            overdue
-            or is_due(stop, training.checkpoint_every)
-            or is_due(stop, training.sample_every)
-        )
-        saved_at = time.monotonic() if wanted else saved_at
-        return stop, wanted
+        due = is_due(stop, training.checkpoint_every) or is_due(stop, training.sample_every)
+        late = time.monotonic() - saved_at > _LONGEST_UNSAVED_SECONDS
+        if due or late:
+            saved_at = time.monotonic()
+        overdue, failed, received = poll(late, len(failures), max(signals, default=0))
+        if received:
+            signals.append(received)
+        return None if start == stop or failed or received else (stop, due or bool(overdue))
 
-    def record(chunk: Chunk) -> State | None:
-        folder.append_log(_row(chunk))
-        if chunk.state is None:
-            return None
-        state = jax.device_get(chunk.state)
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.generator)):
-            raise _diverged(chunk.stop, "a parameter")
-        if is_due(chunk.stop, training.sample_every):
-            run = Run(folder.path, stepper.config, stepper.gan, state)
-            pictures.draw_samples(run, folder.picture(chunk.stop), data=stepper.dataset)
-        # Last, so that a run with its final checkpoint has everything else too.
-        checkpoints.save(folder.checkpoints, state)
-        return state
+    def collect(wait: bool) -> None:
+        while writes and (wait or writes[0].done()):
+            if failure := writes.pop(0).exception():
+                failures.append(failure)
 
     bar = tqdm(
         total=training.steps,
         initial=int(state.step),
         unit="step",
-        disable=not progress,
+        disable=not (progress and hosts.is_first()),
         mininterval=1,
     )
-    writes: list[Future[State | None]] = []
-    with _deferred_signals() as signals, bar, ThreadPoolExecutor(1) as writer:
+    with _deferred_signals() as signals, hosts.together(), bar, ThreadPoolExecutor(1) as writer:
         for chunk in stepper.run(state, plan):
             for name, values in chunk.info.items():
                 if not np.isfinite(values).all():
-                    raise _diverged(chunk.stop, name)
-            # A failed write ends the run, and states cannot pile up behind a slow disk.
-            while writes and (writes[0].done() or chunk.state is not None):
-                writes.pop(0).result()
-            writes.append(writer.submit(record, chunk))
+                    raise diverged(chunk.stop, name)
+            # States cannot pile up behind a slow disk, and none is saved after a failed write.
+            collect(wait=chunk.state is not None)
+            if hosts.is_first() and not failures:
+                draw = is_due(chunk.stop, training.sample_every)
+                writes.append(writer.submit(recorder.record, chunk, draw))
+            state = chunk.state or state
             losses = {k: f"{v.mean():.3g}" for k, v in chunk.info.items() if k.endswith("loss")}
             bar.set_postfix(losses, refresh=False)
             bar.update(chunk.stop - bar.n)
-        for write in writes:
-            state = write.result() or state
-    return state
+        collect(wait=True)
+        if failures:
+            raise failures[0]
+    return jax.device_get(state)
 
 
 def chunk_size(training: Training) -> int:
     """The steps in one call to the devices: at most `log_every`, dividing `checkpoint_every`."""
     most = min(training.log_every, training.sample_every)
     return max(n for n in range(1, most + 1) if training.checkpoint_every % n == 0)
-
-
-def _row(chunk: Chunk) -> dict[str, Any]:
-    """The selector's doings step by step, the weights as they end, and the mean of all else."""
-    row: dict[str, Any] = {"step": chunk.stop, "time": round(chunk.time, 3)}
-    for name, values in chunk.info.items():
-        if name in _STEP_BY_STEP:
-            row[name] = values.tolist()
-        else:
-            summary = values[-1] if name == "weights" else values.mean(0, np.float64)
-            row[name] = np.vectorize(lambda x: float(f"{x:.5g}"), [float])(summary).tolist()
-    return row
-
-
-def _diverged(step: int, what: str) -> MadganError:
-    return MadganError(
-        f"training diverged: {what} is not finite by step {step}; the checkpoints before it are "
-        "kept, and a new run with lower generator_rate and discriminator_rate may hold"
-    )
 
 
 @contextlib.contextmanager

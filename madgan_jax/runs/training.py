@@ -1,15 +1,17 @@
 """Start a run, or continue one."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
 
 from madgan_jax.core import GAN
 from madgan_jax.errors import MadganError
-from madgan_jax.runs import checkpoints, devices
+from madgan_jax.runs import checkpoints, devices, hosts
 from madgan_jax.runs.chunks import Stepper
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.loop import run_loop
+from madgan_jax.runs.recorder import notify
 from madgan_jax.runs.resolve import resolve
 from madgan_jax.runs.run import Run, load
 
@@ -43,21 +45,27 @@ def start(
     progress: bool = True,
 ) -> Run:
     """`train`, with the settings in a dictionary that may hold any name."""
-    stepper = prepare(data, folder, settings, gan)
-    if checkpoints.latest(folder.checkpoints) == stepper.config.training.steps:
+    hosts.join()
+    with hosts.together():
+        stepper = prepare(data, folder, settings, gan)
+        done = checkpoints.latest(folder.checkpoints)
+    if not hosts.all_see(f"{done} {stepper.config.settings} {stepper.dataset.fingerprint}"):
+        raise MadganError("the hosts differ in their settings or data, or share no run folder")
+    if done == stepper.config.training.steps:
         return load(folder.path, stepper.gan)
 
-    with devices.compilation_cached():
-        resumed = checkpoints.latest(folder.checkpoints) is not None
-        # A GAN that does not fit the data fails here, before anything is written.
-        state = None if resumed else stepper.initial_state()
-        with folder.locked():
-            # Another trainer may have come and gone while that compiled.
-            if state is None or checkpoints.latest(folder.checkpoints) is not None:
-                state = load(folder.path, stepper.gan).state
-            folder.write_config(stepper.config)
-            folder.rewind_log(int(state.step))
-            state = run_loop(stepper, state, folder, progress)
+    with devices.compilation_cached(), contextlib.ExitStack() as held:
+        with hosts.together():
+            # A GAN that does not fit the data fails here, before anything is written.
+            fresh = stepper.initial_state() if done is None else None
+            if hosts.is_first():
+                held.enter_context(folder.locked())
+            if checkpoints.latest(folder.checkpoints) != done:
+                raise MadganError(f"another process has just trained in {folder.path}; start again")
+            state = fresh or load(folder.path, stepper.gan).state
+            if hosts.is_first():
+                _take_over(folder, stepper, done or 0)
+        state = run_loop(stepper, state, folder, progress)
     return Run(folder.path, stepper.config, stepper.gan, state)
 
 
@@ -68,9 +76,23 @@ def prepare(data: Any, folder: Folder, settings: dict[str, Any], gan: GAN | None
         folder.refuse_if_occupied()
     # Until the first checkpoint there is no work to protect, so the settings may still change.
     dataset, config, gan = resolve(data, settings, gan, None if done is None else stored)
+    for path in dataset.paths:
+        if folder.path.resolve().is_relative_to(path.resolve()):
+            raise MadganError(
+                f"{folder.path} lies within the data, so its pictures would become part of it; "
+                "choose another folder"
+            )
     training = config.training
     if done and training.steps < done:
         raise MadganError(
             f"{folder.path} has already taken {done} steps, more than {training.steps}"
         )
     return Stepper(gan, config, dataset, devices.mesh(training.batch_size, training.devices))
+
+
+def _take_over(folder: Folder, stepper: Stepper, done: int) -> None:
+    """Make the locked folder ready for training to go on from step `done`."""
+    folder.write_config(stepper.config)
+    folder.rewind(done)
+    if skipped := stepper.dataset.skipped:
+        notify(f"left out {len(skipped)} of the data's files, such as {skipped[0]}")

@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 
 import madgan_jax as mg
-from madgan_jax.runs import checkpoints, loop
+from madgan_jax.runs import checkpoints
 from madgan_jax.runs.build import build
 from madgan_jax.runs.chunks import Chunk
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
+from madgan_jax.runs.recorder import row_of
 from madgan_jax.runs.resolve import resolve
 from tests.runs.small import SETTINGS, contents, flags, same_bits
 from tests.toys import SGD, assert_close, point_nets, points
@@ -45,7 +46,7 @@ def test_a_row_of_the_log_sums_up_its_steps():
         "weights": np.float32([[0.5, 0.5], [0.4, 0.6], [0.3, 0.7]]),
         "confusion": np.float32([np.eye(2), np.eye(2), 1 - np.eye(2)]),
     }
-    assert loop._row(Chunk(3, info, None, 9.0)) == {
+    assert row_of(Chunk(3, info, None, 9.0)) == {
         "step": 3,
         "time": 9.0,
         "generator_loss": 3.3333e-8,
