@@ -17,6 +17,10 @@ jax.config.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=12, help="how often one slow test kills a run")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["MADGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -4,8 +4,12 @@ A checkpoint is a flat dictionary of arrays under their paths in the state, with
 devices that wrote it.
 """
 
+import contextlib
+import logging
+import os
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +34,14 @@ def save(folder: Path, state: State) -> None:
     """
     _remove_unfinished(folder)
     try:
-        with _checkpointer() as checkpointer:
+        with _without_tracebacks(), _checkpointer() as checkpointer:
             checkpointer.save(folder.resolve() / str(state.step), _flat(state))
     except (OSError, ValueError) as error:  # TensorStore's errors are ValueErrors.
         _remove_unfinished(folder)
-        cause = re.search(r"\[OS error \d+: \w+ ([^]]+)]", str(error))
-        raise OSError(cause[1] if cause else first_line(error)) from error
+        code = re.search(r"os_error_code='(\d+)'", str(error))
+        if code is None:
+            raise OSError(first_line(error)) from error
+        raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
     for step in sorted(_steps(folder))[:-_KEPT]:
         shutil.rmtree(folder / str(step))
 
@@ -70,6 +76,21 @@ def _checkpointer() -> Any:
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+@contextlib.contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Each of Orbax's threads would log pages about the error that it then raises."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("absl")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
 
 
 def _remove_unfinished(folder: Path) -> None:

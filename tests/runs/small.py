@@ -3,7 +3,10 @@
 import jax
 import numpy as np
 
+from madgan_jax.runs.folder import Folder
+
 SETTINGS = {
+    "method": "madgan",
     "generators": 2,
     "generator_width": 4,
     "discriminator_width": 4,
@@ -19,6 +22,10 @@ SETTINGS = {
 
 def flags(**changes):
     return [f"--set={name}={value}" for name, value in (SETTINGS | changes).items()]
+
+
+def log(path):
+    return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
 
 
 def same_bits(left, right):

@@ -9,6 +9,7 @@ import time
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import madgan_jax as mg
 from madgan_jax.runs import checkpoints
@@ -19,12 +20,8 @@ from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
 from madgan_jax.runs.recorder import row_of
 from madgan_jax.runs.resolve import resolve
-from tests.runs.small import SETTINGS, contents, flags, same_bits
+from tests.runs.small import SETTINGS, contents, flags, log, same_bits
 from tests.toys import SGD, assert_close, point_nets, points
-
-
-def log(path):
-    return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
 
 
 def test_the_folder(table_run):
@@ -124,10 +121,22 @@ def test_a_users_gan_trains_alike_on_one_device_and_on_all(tmp_path, refusal):
         mg.train(points(), tmp_path / "new", gan=gan, method="gan")
 
 
-def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
-    with pytest.raises(mg.MadganError, match="diverged"):
-        mg.train(points(), tmp_path, **SETTINGS, optimizer="sgd", generator_rate=1e30)
-    assert checkpoints.latest(tmp_path / "checkpoints") is None
+def test_a_run_goes_on_with_another_number_of_devices(table, table_run, tmp_path):
+    out = shutil.copytree(table_run.path, tmp_path / "run")
+    shutil.rmtree(out / "checkpoints/12")
+    assert_close(mg.train(table, out, devices=4).state, table_run.state, 1e-4)
+
+
+def test_files_that_are_left_out_are_told_of_and_a_run_stays_out_of_its_data(
+    image_run, tmp_path, refusal, capsys
+):
+    (tmp_path / "photos").mkdir()
+    for i, image in enumerate(image_run.sample(3)):
+        Image.fromarray(image).save(tmp_path / f"photos/{i}.png")
+    (tmp_path / "photos/3.heic").touch()
+    assert "within the data" in refusal("train", tmp_path, "--out", tmp_path / "run")
+    mg.train(tmp_path / "photos", tmp_path / "run", progress=False, **SETTINGS | {"steps": 4})
+    assert "left out 1 of the data's files, such as 3.heic" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,163 @@
+"""Runs that are killed, run out of disk, diverge or collapse."""
+
+import contextlib
+import json
+import multiprocessing
+import random
+import shutil
+import signal
+import time
+
+import flax.linen as nn
+import numpy as np
+import pytest
+
+import madgan_jax as mg
+from madgan_jax import cli
+from madgan_jax.data.mixtures import MIXTURES
+from madgan_jax.runs import checkpoints, collapse, pictures
+from madgan_jax.runs.folder import Folder
+from tests.runs.small import SETTINGS, contents, flags, log, same_bits
+from tests.toys import SGD, point_nets, points
+
+resource = pytest.importorskip("resource", reason="needs POSIX")
+
+
+@pytest.mark.slow
+def test_kill_9_at_random_moments(table, tmp_path, request):
+    """A third of the kills come during start-up, a third among the steps, a third in a save."""
+    settings = flags(method="balanced", steps=400, checkpoint_every=20, sample_every=200)
+    # Each attempt is forked from a process that has done the imports, and nothing else.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["madgan_jax.runs.commands", "orbax.checkpoint", "matplotlib.figure"]
+    )
+
+    def start(out):
+        arguments = ["train", str(table), "--out", str(out), *settings]
+        process = context.Process(target=cli.main, args=(arguments,), daemon=True)
+        process.start()
+        return process
+
+    def finish(out):
+        start(out).join()
+        assert not [*out.rglob("*-tmp*"), *out.rglob(".partial-*")]
+        return (
+            mg.load(out).state,
+            log(out),
+            [p.read_bytes() for p in Folder(out).pictures().values()],
+        )
+
+    def unfinished(out):
+        with contextlib.suppress(FileNotFoundError):
+            return {(p, p.stat().st_mtime_ns) for p in out.glob("checkpoints/*-tmp*")}
+
+    def check(out):
+        state, *records = finish(out)
+        assert same_bits(state, expected[0])
+        assert records == list(expected[1:])
+
+    expected = finish(tmp_path / "whole")
+    assert [row["step"] for row in expected[1]] == list(range(4, 401, 4))
+    chance, kills, in_saves, runs = random.Random(0), 0, 0, 0
+    while kills < request.config.getoption("kills"):
+        out = tmp_path / f"killed-{runs}"
+        stale, began = unfinished(out), time.time()
+        process = start(out)
+        moment, longest_delay = [
+            (lambda: True, 1.5),
+            (lambda: any(row["time"] > began for row in Folder(out).read_log()), 0.3),  # noqa: B023
+            (lambda: unfinished(out) not in (None, set(), stale), 0.01),  # noqa: B023
+        ][kills % 3]
+        while process.is_alive() and not moment():
+            time.sleep(0.005)
+        process.join(chance.uniform(0, longest_delay))
+        process.kill()
+        process.join()
+        if process.exitcode == -signal.SIGKILL:
+            kills += 1
+            in_saves += unfinished(out) not in (set(), stale)
+        else:
+            check(out)
+            runs += 1
+    check(out)
+    print(f"{kills} kills, {in_saves} in the middle of a save, over {runs + 1} runs")
+    assert in_saves
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(checkpoints, "save"), (pictures, "draw_samples"), (Folder, "append_log")],
+    ids=["checkpoint", "picture", "log"],
+)
+# TensorStore's other writes report back to Orbax after the first has failed.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_full_disk_leaves_the_last_checkpoint_whole(
+    owner, name, table, table_run, tmp_path, monkeypatch
+):
+    out = shutil.copytree(table_run.path, tmp_path / "run")
+    shutil.rmtree(out / "checkpoints/12")
+    before, write = contents(out / "checkpoints/8"), getattr(owner, name)
+
+    def cramped(*arguments, **options):
+        """The system itself fails the write, part of the way through."""
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        room = (out / "metrics.jsonl").stat().st_size + 20
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            write(*arguments, **options)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, cramped)
+        with pytest.raises(mg.MadganError, match=r"cannot write to \S+: File too large; the same"):
+            mg.train(table, out, **SETTINGS)
+    assert checkpoints.latest(out / "checkpoints") == 8
+    assert contents(out / "checkpoints/8") == before
+    assert same_bits(mg.train(table, out, **SETTINGS).state, table_run.state)
+    assert log(out) == log(table_run.path)
+
+
+def test_divergence_stops_the_run_and_keeps_the_good_checkpoint(table, table_run, tmp_path):
+    out = shutil.copytree(table_run.path, tmp_path / "run")
+    config = json.loads((out / "config.json").read_bytes())
+    config["model"]["generator_rate"] = 1e38
+    (out / "config.json").write_text(json.dumps(config))
+    before = contents(out / "checkpoints")
+    with pytest.raises(mg.MadganError, match=r"diverged: .* by step 16"):
+        mg.train(table, out, steps=10**6, progress=False)
+    assert contents(out / "checkpoints") == before
+    assert log(out) == log(table_run.path)
+
+
+def test_a_collapsed_run_says_so_but_not_while_it_is_young(tmp_path, capsys):
+    deaf = nn.Sequential([lambda z: 0 * z, nn.Dense(2)])
+    gan = mg.gan(deaf, point_nets()[1], **SGD)
+    settings = {"steps": 1000, "log_every": 500, "sample_every": 500, "devices": 1}
+    mg.train(points(64), tmp_path, gan=gan, progress=False, **settings)
+    assert [row.get("collapsed") for row in log(tmp_path)] == [None, True]
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "collapsed by step 1000, to 0.0%" in line
+
+
+def test_what_counts_as_a_collapse():
+    chance, n = np.random.default_rng(0), collapse.EXAMPLES
+
+    def draw(examples):
+        return examples[chance.integers(len(examples), size=n)]
+
+    ring, grid = (MIXTURES[name].sample(5000, 0) for name in ("ring", "grid"))
+    images = chance.integers(256, size=(500, 8, 8, 3), dtype=np.uint8)
+    table = np.stack([chance.normal(0, 1e9, 500), chance.integers(2, size=500), [0.1] * 500], 1)
+    for real in (ring, grid, images, table, images[:1], images[:3], table[:150], table[:, 1:]):
+        assert min(collapse.diversity(draw(real), draw(real)) for _ in range(10)) > 0.5
+    for samples, real in [
+        (ring[ring[:, 0] > 0.9], ring),
+        (ring[abs(ring[:, 0]) > 0.9], ring),
+        (grid[grid[:, 0] > 3], grid),
+        (images[:16], images),
+        (images[:1], images[:3]),
+        (images[0] * 0.9 + images * 0.1, images),
+    ]:
+        assert collapse.diversity(draw(samples), draw(real)) < collapse.COLLAPSED
