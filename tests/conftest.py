@@ -21,6 +21,13 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=12, help="how often one slow test kills a run")
 
 
+def pytest_configure(config):
+    """Keep compiled programs from one run of the suite to the next; `--cache-clear` drops them."""
+    if hasattr(config, "cache"):
+        jax.config.update("jax_compilation_cache_dir", str(config.cache.mkdir("compiled")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["MADGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

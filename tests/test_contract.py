@@ -29,6 +29,7 @@ def two_steps(gan, state, batch):
     return jax.lax.scan(lambda state, key: gan.step(state, key, batch), state, KEYS)
 
 
+@functools.cache
 def reference(name):
     """Two steps under plain `jit`, which must compile once and accept a donated state."""
     gan = make(name)
@@ -42,8 +43,22 @@ def reference(name):
     return gan, start, jax.device_get((state, jax.tree.map(lambda *x: np.stack(x), *infos)))
 
 
+def on_two_seeds(gan):
+    """`scan` inside `vmap`, where each seed has its own data."""
+    return jax.jit(jax.vmap(functools.partial(two_steps, gan), (None, 0)))
+
+
+def sharded(name):
+    """`scan` inside `shard_map`, which checks as it traces that all devices end up alike."""
+    split = functools.partial(two_steps, make(name, axis_name="i"))
+    mesh, whole = Mesh(np.array(jax.devices()), ("i",)), PartitionSpec()
+    return jax.jit(
+        jax.shard_map(split, mesh=mesh, in_specs=(whole, PartitionSpec("i")), out_specs=whole)
+    )
+
+
 @pytest.mark.parametrize("name", mg.METHODS)
-def test_contract(name):
+def test_a_step_trains_and_every_transformation_traces(name):
     gan, start, expected = reference(name)
     state, info = expected
     chex.assert_trees_all_equal_shapes_and_dtypes(start, state)
@@ -57,10 +72,16 @@ def test_contract(name):
             map(np.any, jax.tree.leaves(jax.tree.map(np.not_equal, before.params, after.params)))
         )
 
-    # `scan` inside `vmap`, where the second seed has other data.
-    both = jax.jit(jax.vmap(functools.partial(two_steps, gan), (None, 0)))(
-        start, np.stack([BATCH, points(seed=1)])
-    )
+    chex.assert_trees_all_equal_shapes_and_dtypes(sharded(name).eval_shape(start, BATCH), expected)
+    chex.assert_tree_shape_prefix(on_two_seeds(gan).eval_shape(start, np.stack([BATCH] * 2)), (2,))
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n == "balanced" else pytest.mark.slow) for n in mg.METHODS]
+)
+def test_every_transformation_gives_the_same_numbers(name):
+    gan, start, expected = reference(name)
+    both = on_two_seeds(gan)(start, np.stack([BATCH, points(seed=1)]))
     assert_close(pick(both, 0), expected)
     assert not np.allclose(both[1]["discriminator_loss"][0], both[1]["discriminator_loss"][1])
 
@@ -68,7 +89,4 @@ def test_contract(name):
     on_each = jax.pmap(split, "i", in_axes=(None, 0))(start, BATCH.reshape(4, -1, 2))
     for device in range(4):
         assert_close(pick(on_each, device), expected)
-
-    mesh, whole = Mesh(np.array(jax.devices()), ("i",)), PartitionSpec()
-    mapped = jax.shard_map(split, mesh=mesh, in_specs=(whole, PartitionSpec("i")), out_specs=whole)
-    assert_close(jax.jit(mapped)(start, BATCH), expected)
+    assert_close(sharded(name)(start, BATCH), expected)
