@@ -25,6 +25,14 @@ class Folder:
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def events(self) -> Path:
+        return self.path / "tensorboard" / "events.out.tfevents.madgan"
+
     def picture(self, step: int) -> Path:
         return self.path / "samples" / f"{step:08}.png"
 
@@ -95,3 +103,8 @@ class Folder:
     @property
     def _log(self) -> Path:
         return self.path / "metrics.jsonl"
+
+
+def scalars(row: dict[str, Any]) -> dict[str, float]:
+    """The measurements in a row of the log that are single numbers."""
+    return {name: value for name, value in row.items() if type(value) is float and name != "time"}

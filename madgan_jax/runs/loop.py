@@ -78,6 +78,7 @@ def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> 
         collect(wait=True)
         if failures:
             raise failures[0]
+        recorder.finish()
     return jax.device_get(state)
 
 

@@ -1,6 +1,9 @@
 """What training leaves in the run's folder after each chunk of steps."""
 
+import contextlib
 import sys
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -8,25 +11,40 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from madgan_jax.errors import MadganError, first_line
-from madgan_jax.runs import checkpoints, collapse, pictures
+from madgan_jax.runs import checkpoints, collapse, events, pictures, report
 from madgan_jax.runs.chunks import Chunk, Stepper
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.run import Run
 
 _STEP_BY_STEP = ("choice", "distances", "active")
 
+# The report is written again after this long, and never takes more than this share of the time.
+_REPORT_SECONDS, _REPORT_SHARE = 10, 0.01
+
 
 class Recorder:
-    """Writes the log, the pictures and the checkpoints."""
+    """Writes the log, the pictures, the report and the checkpoints."""
 
     def __init__(self, stepper: Stepper, folder: Folder) -> None:
         self._stepper, self._folder = stepper, folder
-        self._collapsed = False
+        self._collapsed = self._begun = self._reported = False
+        self._report_at = time.monotonic() + _REPORT_SECONDS
 
     def record(self, chunk: Chunk, draw: bool) -> None:
         """Log the chunk, and save its state if it has one. With `draw`, it must."""
-        try:
+        with self._writing():
             self._write(chunk, draw)
+
+    def finish(self) -> None:
+        """Bring the report up to the last row, if training stopped before its last step."""
+        with self._writing():
+            if self._begun and not self._reported:
+                report.write_report(self._folder)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise MadganError(
                 f"cannot write to {self._folder.path}: {error.strerror or first_line(error)}; "
@@ -36,7 +54,7 @@ class Recorder:
     def _write(self, chunk: Chunk, draw: bool) -> None:
         stepper, folder, row = self._stepper, self._folder, row_of(chunk)
         if chunk.state is None:
-            folder.append_log(row)
+            self._log(row)
             return
         state = jax.device_get(chunk.state)
         trained = (state.generator, state.optimizer, state.average, state.weights)
@@ -46,9 +64,22 @@ class Recorder:
             run = Run(folder.path, stepper.config, stepper.gan, state)
             pictures.draw_samples(run, folder.picture(chunk.stop), data=stepper.dataset)
             row |= self._watch_for_collapse(run, chunk.stop)
-        folder.append_log(row)
+        self._log(row)
         # Last, so that a run with its final checkpoint has everything else too.
         checkpoints.save(folder.checkpoints, state)
+
+    def _log(self, row: dict[str, Any]) -> None:
+        folder = self._folder
+        folder.append_log(row)
+        # The events begin again from the log, which a resume has rewound.
+        events.write(folder.events, [row] if self._begun else folder.read_log(), self._begun)
+        self._begun, now = True, time.monotonic()
+        self._reported = (
+            now >= self._report_at or row["step"] == self._stepper.config.training.steps
+        )
+        if self._reported:
+            report.write_report(folder)
+            self._report_at = now + max(_REPORT_SECONDS, (time.monotonic() - now) / _REPORT_SHARE)
 
     def _watch_for_collapse(self, run: Run, step: int) -> dict[str, Any]:
         """Entries for the log. The user is told when a collapse begins, and if the run ends so."""

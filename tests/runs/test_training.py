@@ -85,6 +85,7 @@ def test_sigterm_saves_and_the_same_command_goes_on(table, tmp_path):
     assert process.returncode == -signal.SIGTERM
     saved = checkpoints.latest(out / "checkpoints")
     assert saved == log(out)[-1]["step"]
+    assert f"step {saved:,} of 1,000,000" in (out / "report.html").read_text(encoding="utf-8")
     assert mg.train(table, out, steps=saved + 4).state.step == saved + 4
 
 
