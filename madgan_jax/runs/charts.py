@@ -1,6 +1,5 @@
 """The geometry of the report's charts. Its template draws them as SVG."""
 
-import colorsys
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,11 @@ WIDTH, HEIGHT = 400, 180
 """Of the area within the axes."""
 
 _MOST_POINTS = 200
+# Matplotlib's, which the pictures of points use.
+_COLOURS = (
+    *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd"),
+    *("#8c564b", "#e377c2", "#7f7f7f", "#bcbd22", "#17becf"),
+)
 
 
 class Mark(NamedTuple):
@@ -33,19 +37,13 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
 
-def colour(index: int) -> str:
-    """Colours in which neighbours differ plainly, however many there are."""
-    hue, lightness = (0.58 + 0.382 * index) % 1, (0.42, 0.58, 0.5)[index % 3]
-    return "#" + bytes(round(255 * c) for c in colorsys.hls_to_rgb(hue, lightness, 0.6)).hex()
-
-
 def lines(title: str, series: Mapping[str, Sequence[tuple[int, float]]]) -> Chart:
     """A line for each series of steps and values. An empty series keeps its colour unused."""
     tables = {name: _thinned(np.array(s, float)) for name, s in series.items() if s}
     steps, values = np.concatenate(list(tables.values())).T
     axes = _Axes(steps.max(), values.min(), values.max())
     marks = [
-        Mark(name, colour(i), axes.points(*tables[name].T))
+        Mark(name, _colour(i), axes.points(*tables[name].T))
         for i, name in enumerate(series)
         if name in tables
     ]
@@ -59,7 +57,7 @@ def shares(title: str, names: Sequence[str], steps: Sequence[int], parts: np.nda
     xs, tops = table[:, 0], np.cumsum(table[:, 1:], 1).T
     axes = _Axes(xs.max(), 0, 1)
     marks = [
-        Mark(name, colour(i), f"{axes.points(xs, top)} {axes.points(xs[::-1], bottom[::-1])}")
+        Mark(name, _colour(i), f"{axes.points(xs, top)} {axes.points(xs[::-1], bottom[::-1])}")
         for i, (name, top, bottom) in enumerate(zip(names, tops, [0 * xs, *tops], strict=False))
     ]
     return Chart(title, marks, True, *axes.ticks())
@@ -85,6 +83,10 @@ class _Axes:
 
     def _y(self, value: float) -> float:
         return HEIGHT * (self.high - value) / (self.high - self.low)
+
+
+def _colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
 
 
 def _round_numbers(low: float, high: float) -> list[float]:

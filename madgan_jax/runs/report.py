@@ -68,14 +68,19 @@ class _View:
     def weights(self) -> charts.Chart | None:
         if not (weights := self._all("weights")):
             return None
-        names = [f"generator {i}" for i in range(len(weights[0]))]
-        return charts.shares("mixture weights", names, self._steps("weights"), np.array(weights))
+        used = np.flatnonzero(np.any(weights, 0))
+        names, parts = [f"generator {i}" for i in used], np.array(weights)[:, used]
+        return charts.shares("mixture weights", names, self._steps("weights"), parts)
 
     @property
-    def confusion(self) -> list[list[float]]:
-        """Whose the discriminator says each generator's samples are, and then real examples."""
-        matrices = self._all("confusion")
-        return matrices[-1] if matrices else []
+    def confusion(self) -> dict[str, dict[str, float]]:
+        """For each generator in use and for the real data, whose the discriminator says it is."""
+        if not (matrices := self._all("confusion")):
+            return {}
+        matrix, weights = matrices[-1], self._all("weights")
+        used = np.flatnonzero(weights[-1]) if weights else range(len(matrix) - 1)
+        places = {str(i): i for i in used} | {"real": -1}
+        return {a: {b: matrix[i][j] for b, j in places.items()} for a, i in places.items()}
 
     @property
     def choices(self) -> charts.Chart | None:

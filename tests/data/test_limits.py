@@ -1,13 +1,18 @@
 """A file runs no code, and one that claims too much is refused from its header."""
 
 import gzip
+import io
+import itertools
+import os
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from madgan_jax import MadganError, data
 
@@ -59,3 +64,27 @@ def test_reading_data_loads_no_jax():
         "import sys; from madgan_jax import data; data.load('ring'); print('jax' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.slow
+def test_ten_times_the_images_take_no_more_work_each_and_little_more_memory(tmp_path, monkeypatch):
+    content, opened, open_image = io.BytesIO(), itertools.count(), Image.open
+    Image.new("RGB", (64, 64), "teal").save(content, "JPEG")
+    monkeypatch.setattr(Image, "open", lambda *a, **k: (next(opened), open_image(*a, **k))[1])
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+
+    def load(count):
+        (folder := tmp_path / str(count)).mkdir()
+        for i in range(count):
+            (folder / f"{i}.jpg").write_bytes(content.getvalue())
+        before = next(opened)
+        tracemalloc.start()
+        try:
+            examples = data.load(folder).examples
+            return next(opened) - before, tracemalloc.get_traced_memory()[1], examples.nbytes
+        finally:
+            tracemalloc.stop()
+
+    few, many = load(6_000), load(60_000)
+    assert many[0] <= 10 * few[0]
+    assert many[1] - few[1] < (many[2] - few[2]) / 20

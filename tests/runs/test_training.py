@@ -70,23 +70,44 @@ def test_a_finished_run_is_left_alone(table, table_run, madgan):
     assert contents(table_run.path) == before
 
 
-def test_sigterm_saves_and_the_same_command_goes_on(table, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGTERM, -signal.SIGTERM), pytest.param(signal.SIGINT, 130, marks=pytest.mark.slow)],
+    ids=["SIGTERM", "Ctrl-C"],
+)
+def test_a_signal_saves_and_the_same_command_goes_on(number, status, table, tmp_path):
     out, settings = (
         tmp_path / "run",
         {"steps": 10**6, "checkpoint_every": 10**5, "sample_every": 10**6},
     )
     command = [sys.executable, "-m", "madgan_jax", "train", table, "--out", out, *flags(**settings)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    # A shell makes its background jobs, and so their children, deaf to Ctrl-C.
+    heed = (
+        "import os, signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", heed, *command], stderr=subprocess.DEVNULL
+    ) as process:
         while not Folder(out).read_log() and process.poll() is None:
             time.sleep(0.05)
         with pytest.raises(mg.MadganError, match="another process"), Folder(out).locked():
             pass
-        process.terminate()
-    assert process.returncode == -signal.SIGTERM
+        process.send_signal(number)
+    assert process.returncode == status
     saved = checkpoints.latest(out / "checkpoints")
     assert saved == log(out)[-1]["step"]
     assert f"step {saved:,} of 1,000,000" in (out / "report.html").read_text(encoding="utf-8")
     assert mg.train(table, out, steps=saved + 4).state.step == saved + 4
+
+
+@pytest.mark.slow
+def test_more_steps_stretch_the_schedule(tmp_path):
+    """A linear schedule has reached zero by the old total, so nothing would move after it."""
+    short = mg.train(points(), tmp_path, **SETTINGS, schedule="linear")
+    longer = mg.train(points(), tmp_path, steps=24)
+    assert longer.state.step == longer.config.training.steps == 24
+    assert not same_bits(longer.state.generator.params, short.state.generator.params)
 
 
 def test_cesgans_choices_and_drops_are_logged_and_survive_a_resume(tmp_path):
