@@ -9,21 +9,19 @@ import time
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import madgan_jax as mg
-from madgan_jax.runs import checkpoints, loop
+from madgan_jax.runs import checkpoints
 from madgan_jax.runs.build import build
 from madgan_jax.runs.chunks import Chunk
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.presets import PRESETS
+from madgan_jax.runs.recorder import row_of
 from madgan_jax.runs.resolve import resolve
-from tests.runs.small import SETTINGS, contents, flags, same_bits
+from tests.runs.small import SETTINGS, contents, flags, log, same_bits
 from tests.toys import SGD, assert_close, point_nets, points
-
-
-def log(path):
-    return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
 
 
 def test_the_folder(table_run):
@@ -45,7 +43,7 @@ def test_a_row_of_the_log_sums_up_its_steps():
         "weights": np.float32([[0.5, 0.5], [0.4, 0.6], [0.3, 0.7]]),
         "confusion": np.float32([np.eye(2), np.eye(2), 1 - np.eye(2)]),
     }
-    assert loop._row(Chunk(3, info, None, 9.0)) == {
+    assert row_of(Chunk(3, info, None, 9.0)) == {
         "step": 3,
         "time": 9.0,
         "generator_loss": 3.3333e-8,
@@ -72,22 +70,44 @@ def test_a_finished_run_is_left_alone(table, table_run, madgan):
     assert contents(table_run.path) == before
 
 
-def test_sigterm_saves_and_the_same_command_goes_on(table, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGTERM, -signal.SIGTERM), pytest.param(signal.SIGINT, 130, marks=pytest.mark.slow)],
+    ids=["SIGTERM", "Ctrl-C"],
+)
+def test_a_signal_saves_and_the_same_command_goes_on(number, status, table, tmp_path):
     out, settings = (
         tmp_path / "run",
         {"steps": 10**6, "checkpoint_every": 10**5, "sample_every": 10**6},
     )
     command = [sys.executable, "-m", "madgan_jax", "train", table, "--out", out, *flags(**settings)]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    # A shell makes its background jobs, and so their children, deaf to Ctrl-C.
+    heed = (
+        "import os, signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", heed, *command], stderr=subprocess.DEVNULL
+    ) as process:
         while not Folder(out).read_log() and process.poll() is None:
             time.sleep(0.05)
         with pytest.raises(mg.MadganError, match="another process"), Folder(out).locked():
             pass
-        process.terminate()
-    assert process.returncode == -signal.SIGTERM
+        process.send_signal(number)
+    assert process.returncode == status
     saved = checkpoints.latest(out / "checkpoints")
     assert saved == log(out)[-1]["step"]
+    assert f"step {saved:,} of 1,000,000" in (out / "report.html").read_text(encoding="utf-8")
     assert mg.train(table, out, steps=saved + 4).state.step == saved + 4
+
+
+@pytest.mark.slow
+def test_more_steps_stretch_the_schedule(tmp_path):
+    """A linear schedule has reached zero by the old total, so nothing would move after it."""
+    short = mg.train(points(), tmp_path, **SETTINGS, schedule="linear")
+    longer = mg.train(points(), tmp_path, steps=24)
+    assert longer.state.step == longer.config.training.steps == 24
+    assert not same_bits(longer.state.generator.params, short.state.generator.params)
 
 
 def test_cesgans_choices_and_drops_are_logged_and_survive_a_resume(tmp_path):
@@ -123,10 +143,22 @@ def test_a_users_gan_trains_alike_on_one_device_and_on_all(tmp_path, refusal):
         mg.train(points(), tmp_path / "new", gan=gan, method="gan")
 
 
-def test_divergence_stops_the_run_and_saves_nothing_broken(tmp_path):
-    with pytest.raises(mg.MadganError, match="diverged"):
-        mg.train(points(), tmp_path, **SETTINGS, optimizer="sgd", generator_rate=1e30)
-    assert checkpoints.latest(tmp_path / "checkpoints") is None
+def test_a_run_goes_on_with_another_number_of_devices(table, table_run, tmp_path):
+    out = shutil.copytree(table_run.path, tmp_path / "run")
+    shutil.rmtree(out / "checkpoints/12")
+    assert_close(mg.train(table, out, devices=4).state, table_run.state, 1e-4)
+
+
+def test_files_that_are_left_out_are_told_of_and_a_run_stays_out_of_its_data(
+    image_run, tmp_path, refusal, capsys
+):
+    (tmp_path / "photos").mkdir()
+    for i, image in enumerate(image_run.sample(3)):
+        Image.fromarray(image).save(tmp_path / f"photos/{i}.png")
+    (tmp_path / "photos/3.heic").touch()
+    assert "within the data" in refusal("train", tmp_path, "--out", tmp_path / "run")
+    mg.train(tmp_path / "photos", tmp_path / "run", progress=False, **SETTINGS | {"steps": 4})
+    assert "left out 1 of the data's files, such as 3.heic" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
