@@ -179,7 +179,7 @@ def test_files_that_are_left_out_are_told_of_and_a_run_stays_out_of_its_data(
         (["ring", "--method", "infogan", "--set", "codes=0"], "codes=0"),
         (["ring", "--preset", "madgan-svhn"], "images"),
         (["ring", "--devices", "3"], "does not divide among 3 devices"),
-        (["ring", "--set", "shared_layers=9"], "shared_layers=9"),
+        (["ring", "--method", "madgan", "--set", "shared_layers=9"], "shared_layers=9"),
         (["stacked:ring"], "needs grey images"),
     ],
 )
@@ -220,7 +220,9 @@ def test_every_method_is_built_again_from_its_stored_settings(method):
         again = build(stored.model, stored.data.shape, stored.training.steps).step
         assert list(map(type, again.adversaries)) == list(map(type, gan.step.adversaries))
         assert again.selection == gan.step.selection
-        assert (again.generators.count > 1) == (method in ("madgan", "madgan-sim", "magan"))
+        assert (again.generators.count > 1) == (
+            mg.METHODS[method].defaults.get("generators", 1) > 1
+        )
 
 
 def test_a_method_keeps_what_is_its_own_under_anothers_preset(madgan, tmp_path):
