@@ -13,7 +13,7 @@ from PIL import Image
 
 import madgan_jax as mg
 from madgan_jax.runs import checkpoints
-from madgan_jax.runs.build import build
+from madgan_jax.runs.build import NETS, build
 from madgan_jax.runs.chunks import Chunk
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
@@ -201,8 +201,11 @@ def test_a_run_refuses_other_settings_data_and_folders(table, table_run, refusal
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_resolves(preset, madgan, tmp_path):
-    np.save(tmp_path / "images.npy", np.zeros((2, 32, 32, 3), np.uint8))
-    data = "grid" if PRESETS[preset]["nets"] in ("mlp", "maxout") else tmp_path / "images.npy"
+    count, data = PRESETS[preset].get("labels", 2), tmp_path / "images.npz"
+    np.savez(data, images=np.zeros((count, 32, 32, 3), np.uint8), labels=np.arange(count) % 2)
+    Image.new("RGB", (64, 32)).save(tmp_path / "pair.png")
+    forms = {"tables": "grid", "images": data, "pairs": f"pairs:{tmp_path}/pair.png"}
+    data = forms[NETS[PRESETS[preset]["nets"]].kind]
     config = json.loads(
         madgan("train", data, "--preset", preset, "--out", tmp_path / "run", "--dry-run")
     )
@@ -212,12 +215,14 @@ def test_every_preset_resolves(preset, madgan, tmp_path):
 
 
 @pytest.mark.parametrize("method", mg.METHODS)
-def test_every_method_is_built_again_from_its_stored_settings(method):
-    for data in (points(), np.zeros((2, 8, 8, 1), np.uint8)):
-        _, config, gan = resolve(data, {"method": method}, None, None)
+def test_every_method_is_built_again_from_its_stored_settings(method, tmp_path):
+    settings = {"method": method, "labels": 2 if method == "ct-semi" else None}
+    for name, examples in [("a.npz", points()), ("b.npz", np.zeros((8, 8, 8, 1), np.uint8))]:
+        np.savez(tmp_path / name, data=examples, labels=np.arange(8) % 2)
+        _, config, gan = resolve(tmp_path / name, settings, None, None)
         stored = Config.model_validate_json(config.model_dump_json())
         assert stored == config
-        again = build(stored.model, stored.data.shape, stored.training.steps).step
+        again = build(stored).step
         assert list(map(type, again.adversaries)) == list(map(type, gan.step.adversaries))
         assert again.selection == gan.step.selection
         assert (again.generators.count > 1) == (
