@@ -20,7 +20,7 @@ NORMALIZED = ("madgan", "began", "r3gan")
 
 def make(name, **settings):
     method = mg.METHODS[name]
-    if "second_stage" in method.options:
+    if name == "gogan":
         settings["second_stage"] = 1
     return method(*point_nets(name in NORMALIZED), generators=2, latent=3, **SGD, **settings)
 
