@@ -1,7 +1,7 @@
 """A mixture of as few Gaussians as some points need.
 
-The points are cut into many small cells, which finds rare modes. Cells are then merged while that
-costs less likelihood than their parameters are worth, and EM finishes the fit.
+The points are cut into many small cells, which finds rare modes. Cells are then merged as far as
+the Bayesian information criterion favours, and EM finishes the fit.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,6 @@ import numpy as np
 
 _CELLS_PER_GAUSSIAN = 4
 _EM_STEPS = 20
-import os
-_PEN = float(os.environ.get("PEN", 2))
 
 
 class Gaussians(NamedTuple):
@@ -75,9 +73,9 @@ def _covariances(moments: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
 
 def _merged(moments: np.ndarray, most: int, prior: np.ndarray) -> np.ndarray:
-    """Merge the cheapest pair of groups, again and again."""
+    """Merge the cheapest pair of groups again and again, and keep the best stage."""
     columns = len(prior)
-    worth = _PEN * (columns + 1) * (columns + 2) / 2
+    worth = np.log(moments[:, -1, -1].sum()) * (columns + 1) * (columns + 2) / 4  # by the BIC
 
     def likelihood(moments: np.ndarray) -> np.ndarray:
         n = moments[..., -1, -1]

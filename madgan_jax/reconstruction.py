@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +9,9 @@ from jax import Array
 
 from madgan_jax.play import Play
 
-_BLOCKS = 8
+
+def mean_colour(images: Array) -> Array:
+    return images.mean((-3, -2), keepdims=True)
 
 
 def distance(left: Array, right: Array) -> Array:
@@ -24,26 +25,22 @@ class L1:
 
     Attributes:
         weight: The papers' lambda.
-        apart: How far two generators' answers should lie apart, as a share of the mean absolute
-            deviation of the real image from its own mean colour. It is measured on 8x8 blocks, so
-            that noise does not count. On a small set the trunk learns each answer by heart, and
-            without this the heads end alike.
+        apart: How far the mean colours of two generators' answers should lie apart, as a share of
+            the real image's mean deviation from its own mean colour. On a small set the trunk
+            learns each answer by heart, and without this the heads end alike.
     """
 
     weight: float = 10.0
     apart: float = 0.0
-    best: float = 0.0
 
     def __call__(self, play: Play) -> Array:
         fakes, real = play.fakes, play.real
-        e = distance(fakes, real[None])
-        loss = (1 - self.best) * e.sum(0) + self.best * len(e) * e.min(0)
+        loss = distance(fakes, real[None]).sum(0)
         if self.apart and len(fakes) > 1:
-            block = tuple(max(1, side // _BLOCKS) for side in real.shape[1:3])
-            coarse = nn.avg_pool(fakes, block, block)
             first, second = np.triu_indices(len(fakes), 1)
-            wanted = self.apart * distance(real, real.mean((1, 2), keepdims=True))
-            lack = jax.nn.relu(wanted[None] - distance(coarse[first], coarse[second]))
+            colours = mean_colour(fakes)
+            wanted = self.apart * distance(real, mean_colour(real))
+            lack = jax.nn.relu(wanted[None] - distance(colours[first], colours[second]))
             # Twice the pull of the error, which it has to overcome.
             loss += 2 * len(fakes) * lack.mean(0)
         return self.weight * loss.mean()

@@ -98,8 +98,6 @@ class Balancing(Adversary):
     gamma: float = 0.0
     shift: float = 0.0
     agreement: float = 0.0
-    naming: float = 1.0
-    shift_all: bool = True
 
     learns_weights = True
 
@@ -133,8 +131,6 @@ class Balancing(Adversary):
         fakes, makers = play.route(shares)
         made = jax.nn.one_hot(makers, len(weights))
         views = [self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)]
-        if not self.shift_all:
-            views[:2] = play.real, fakes
         if self.gamma:
             others = d(jnp.stack(views[1:]))
             output, pull_back = jax.vjp(d.using(d.variables), views[0])
@@ -146,7 +142,7 @@ class Balancing(Adversary):
         parts = real.posterior(weights)
         balance = shares / jnp.maximum(weights, 1e-9)
         on_real = parts * balance[None] * jax.nn.softplus(-real.scores)
-        on_fake = made * (jax.nn.softplus(fake.scores) - self.naming * fake.log_posterior(shares))
+        on_fake = made * (jax.nn.softplus(fake.scores) - fake.log_posterior(shares))
         loss = (on_real + on_fake).sum(1).mean()
         if self.gamma:
             (slope,) = pull_back(jax.grad(lambda o: (parts * Verdict.of(o).scores).sum())(output))
@@ -160,7 +156,7 @@ class Balancing(Adversary):
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         shares = self._shares(play.round)
         fakes, makers = play.route(shares)
-        fake = Verdict.of(d(self._seen(fakes, play) if self.shift_all else fakes))
+        fake = Verdict.of(d(self._seen(fakes, play)))
         losses = fooling_loss(fake.scores) - self.separation * fake.log_posterior(shares)
         return (jax.nn.one_hot(makers, len(shares)) * losses).sum(1).mean()
 
@@ -213,7 +209,7 @@ class Balancing(Adversary):
         theirs = jnp.where(claims.argmax(1) == memory["missed"].argmax(), excess, 0)
         most = shard.gather(theirs.max()[None])
         example = shard.gather(play.real[theirs.argmax()][None])[most.argmax()]
-        memory["example"] = jnp.where(most.max() > 0, example, memory["example"])
+        memory["example"] = shard.mean(jnp.where(most.max() > 0, example, memory["example"]))
 
         def calls(scores: Array, posterior: Array) -> Array:
             is_real = jax.nn.sigmoid(scores)[:, None]

@@ -44,7 +44,9 @@ class Column:
         places = range(_MOST_DECIMALS + 1)
         decimals = next((n for n in places if np.array_equal(ordered.round(n), ordered)), None)
         if low == high:
-            return cls((0.0, 1.0) if not standardize else (low, low), (0.0, 1.0) if not standardize else (-9.0, 9.0), (low, low), None)
+            # Standardised, it is noise to the networks: a spike would be too easy to tell.
+            knots = ((low, low), (-6.0, 6.0)) if standardize else ((0.0, 1.0), (0.0, 1.0))
+            return cls(*knots, (low, low), decimals)
         if not standardize:
             return cls((0.0, 1.0), (0.0, 1.0), (0.0 if low >= 0 else None, None), decimals)
         distinct, counts = np.unique(ordered, return_counts=True)

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 from jax.extend import core
-from jax.extend.core import primitives
 
 Rules = Mapping[core.Primitive, Callable[..., Any]]
 
@@ -39,7 +38,7 @@ def _as_function(program: Any, rules: Rules) -> Callable[..., Any]:
             return equation.replace(primitive=_Substitute(equation.primitive, rule))
         if not _is_affected(equation, rules):
             return equation
-        if equation.primitive is primitives.remat_p:
+        if equation.primitive.name in ("checkpoint", "remat2"):
             return equation.replace(primitive=_Substitute(equation.primitive, recompute))
         retrace = functools.partial(_retrace, rules=rules)
         return equation.replace(params={k: retrace(v) for k, v in equation.params.items()})

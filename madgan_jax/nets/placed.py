@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from madgan_jax.mixture import PLACE
-from madgan_jax.nets.mlp import FourierFeatures, mlp_discriminator, mlp_generator
+from madgan_jax.nets.mlp import mlp_discriminator, mlp_generator
 from madgan_jax.network import Chain
 
 
@@ -26,9 +26,9 @@ def placed_generator(
     return Code(16), Bent(mlp_generator(width, [width] * (depth - 1), nn.silu), columns), Placed()
 
 
-def placed_discriminator(generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0, fourier: int = 32, frames: bool = True) -> Chain:
+def placed_discriminator(generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0) -> Chain:
     """An MLP that also sees each point from the Gaussians that it is likeliest under."""
-    return Chain((Frames(generators, fourier, frames), mlp_discriminator([width] * depth, None, dropout)))
+    return Chain((Frames(generators), mlp_discriminator([width] * depth, None, dropout)))
 
 
 class Code(nn.Module):
@@ -69,8 +69,6 @@ class Frames(nn.Module):
     """A point, its posterior over `count` Gaussians, and where it lies within them."""
 
     count: int
-    fourier: int = 32
-    frames: bool = True
 
     @nn.compact
     def __call__(self, points: Array) -> Array:
@@ -79,14 +77,10 @@ class Frames(nn.Module):
         centres = self.variable(PLACE, "centres", jnp.zeros, (count, columns)).value
         inverses = self.variable(PLACE, "inverses", lambda: identities).value
         heights = self.variable(PLACE, "heights", jnp.zeros, count).value
-        if not self.frames:
-            return FourierFeatures(64)(points)
         # [column, generator], with the long axis last for the vector units
         local = jnp.einsum("nd,ked->nek", points, inverses, precision="highest")
         local -= jnp.einsum("kd,ked->ek", centres, inverses, precision="highest")[None]
         posterior = jax.nn.softmax(heights[None] - jnp.square(local).sum(1) / 2)
         local = (posterior[:, None] * local).sum(2)
         local *= jax.lax.rsqrt(1 + jnp.square(local / 6))  # A stray point lies very far out.
-        if self.fourier:
-            local = FourierFeatures(self.fourier, 8.0)(local)
         return jnp.concatenate([points, local, posterior], 1)

@@ -1,7 +1,6 @@
 """From a run's settings to its `GAN`."""
 
 import dataclasses
-import os
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -43,12 +42,11 @@ class Pair:
     discriminator: Callable[[Body], nn.Module]
 
 
-E = os.environ.get
 NETS = {
     "placed": Pair(
         "tables",
         lambda shape, width: nets.placed_generator(shape[0], width),
-        lambda d: nets.placed_discriminator(d.generators, d.width, int(E("DD", 3)), d.dropout, int(E("FO", 32)), bool(int(E("FR", 1)))),
+        lambda d: nets.placed_discriminator(d.generators, d.width, dropout=d.dropout),
     ),
     "relu": Pair(
         "tables",
@@ -142,7 +140,7 @@ def build(config: Config) -> GAN:
         generator_optimizer=optimizer(model.generator_rate),
         discriminator_optimizer=optimizer(model.discriminator_rate),
         average=model.average,
-        regularizer=L1(model.l1, model.apart, model.l1_best) if about.inputs and model.l1 else None,
+        regularizer=L1(model.l1, model.apart) if about.inputs and model.l1 else None,
         precision=model.precision,
         **settings,
     )
@@ -152,6 +150,8 @@ def _generator(model: Model, shape: Shape) -> Generator:
     """The generator, cut into what the generators share and what each owns."""
     whole = NETS[model.nets].generator(shape, model.generator_width)
     if not isinstance(whole, Chain):
+        if model.shared_layers not in (0, -1) or model.code_size:
+            raise MadganError(f"shared_layers and code_size do not apply to the {model.nets} nets")
         return whole
     if model.code_size:
         return nets.coded(whole, model.code_size)

@@ -65,7 +65,6 @@ class Model(Settings):
     average: Fraction
     l1: NonNegativeFloat
     apart: NonNegativeFloat
-    l1_best: Annotated[float, Field(ge=0, le=1)]
     precision: Literal["float32", "bfloat16"]
     options: dict[str, Any]
 

@@ -8,14 +8,14 @@ from madgan_jax.runs import devices
 
 _COMMON = {
     "preset": None,
-    "labels": None,
     "size": None,
     "seed": 0,
     "standardize": True,
+    "labels": None,
     "devices": None,
     "latent": "normal",
-    # Generators divide the data among them only if they have layers of their own, and if no batch
-    # norm hides from the discriminator how one's batch differs from another's.
+    # MAD-GAN's generators divide the data among them only if they have layers of their own, and if
+    # no batch norm hides from the discriminator how one's batch differs from another's.
     "shared_layers": 0,
     "code_size": 0,
     "discriminator_norm": False,
@@ -27,7 +27,6 @@ _COMMON = {
     "average": 0.999,
     "l1": 0.0,
     "apart": 0.0,
-    "l1_best": 0.0,
 }
 
 _POINTS = {
@@ -57,19 +56,7 @@ _PENALISED_POINTS = {
     "steps": 20_000,
 }
 
-_BALANCED_POINTS = {
-    "generators": 32,
-    "nets": "placed",
-    "generator_width": 128,
-    "generator_rate": 1e-3,
-    "discriminator_rate": 2e-3,
-    "evenness": 0.5,
-    "separation": 0.0,
-    "batch_size": 256,
-    "steps": 6_000,
-}
-
-_BALANCED_IMAGES = {"generators": 16, "code_size": 32, "generator_rate": 5e-4, "discriminator_norm": True}
+_LABELLED_POINTS = {"core": "ct-semi", "nets": "relu", "dropout": 0.1, "steps": 5_000}
 
 _IMAGES = {
     "generators": 3,
@@ -83,6 +70,19 @@ _IMAGES = {
     "batch_size": 32,
 }
 
+_BALANCED_IMAGES = {
+    "generators": 16,
+    "code_size": 32,
+    "discriminator_norm": True,
+    "generator_rate": 1.5e-3,
+    "discriminator_rate": 1.5e-3,
+    "gamma": 0.1,
+}
+
+# A discriminator learns a set of fewer images than this by heart, unless they are shifted.
+_FEW_IMAGES = 20_000
+_BALANCED_FEW_IMAGES = {"shift": 0.1, "agreement": 0.5}
+
 _PAIRS = {
     "nets": "unet",
     "discriminator_width": 16,
@@ -94,10 +94,8 @@ _PAIRS = {
     "beta1": 0.5,
     "batch_size": 8,
     "l1": 10.0,
-    "l1_best": 0.0,
+    "apart": 0.17,
 }
-
-_LABELLED_POINTS = {"core": "ct-semi", "nets": "relu", "dropout": 0.1, "steps": 5_000}
 
 _LABELLED_IMAGES = {
     "core": "ct-semi",
@@ -105,6 +103,7 @@ _LABELLED_IMAGES = {
     "dropout": 0.3,
     "generator_rate": 1e-3,
     "beta1": 0.5,
+    "consistency": 30.0,
 }
 
 REQUIRED_BY_METHOD: dict[str, dict[str, Any]] = {
@@ -123,23 +122,47 @@ def method_for(settings: dict[str, Any], is_pairs: bool) -> str:
 
 def from_data(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]:
     """The defaults for this data and method."""
-    settings: dict[str, Any] = _COMMON | {"method": method}
-    if not dataset.is_images:
-        settings |= _POINTS | {"latent_size": max(4, 2 * dataset.shape[0])}
-        settings |= _PENALISED_POINTS if method in _PENALISED else {}
-        settings |= _BALANCED_POINTS if method == "balanced" else {}
-        return settings | (_LABELLED_POINTS if labelled else {})
+    own = _for_images if dataset.is_images else _for_points
+    return _COMMON | {"method": method} | own(dataset, method, labelled)
 
+
+def _for_points(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]:
+    rows, (columns,) = len(dataset), dataset.shape
+    settings = _POINTS | {"latent_size": max(4, 2 * columns)}
+    if labelled:
+        return settings | _LABELLED_POINTS
+    if method != "balanced":
+        return settings | (_PENALISED_POINTS if method in _PENALISED else {})
+    return settings | {
+        "nets": "placed",
+        # Each generator's Gaussian costs the discriminator the square of the columns.
+        "generators": min(32, max(4, 2**13 // columns**2)),
+        "generator_width": 128,
+        "generator_rate": 1e-3,
+        "batch_size": 256,
+        "evenness": 0.5,
+        "separation": 0.0,
+        # The penalty blurs the data, and is the squared error that a kernel estimate would make.
+        "gamma": float(f"{rows ** (-4 / (columns + 4)):.2g}"),
+        # On a small table, long training learns the rows.
+        "steps": min(max(200, round(rows**2 // 150, -2)), 8_000 if columns <= 2 else 12_000),
+    }
+
+
+def _for_images(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]:
     def steps(factor: float, most: int) -> dict[str, int]:
         """A larger set gets more steps but fewer epochs."""
         return {"steps": min(max(2_000, int(round(factor * math.sqrt(len(dataset)), -3))), most)}
 
-    settings |= _IMAGES | {"precision": "bfloat16" if devices.has_bfloat16() else "float32"}
+    settings = _IMAGES | {"precision": "bfloat16" if devices.has_bfloat16() else "float32"}
     if dataset.inputs:
         return settings | _PAIRS | steps(250, 100_000)
     if labelled:
         return settings | _LABELLED_IMAGES | steps(40, 50_000)
-    return settings | (_BALANCED_IMAGES if method == "balanced" else {}) | steps(90, 50_000)
+    if method != "balanced":
+        return settings | steps(90, 50_000)
+    is_few = len(dataset) < _FEW_IMAGES
+    return settings | _BALANCED_IMAGES | (_BALANCED_FEW_IMAGES if is_few else {}) | steps(80, 50_000)
 
 
 def intervals(settings: dict[str, Any], dataset: Dataset, batches: int) -> dict[str, int]:

@@ -62,7 +62,6 @@ _MADGAN_PAIRS = _MADGAN | {
     "discriminator_width": 64,
     "latent_size": 0,
     "l1": 10.0,
-    "l1_best": 0.0,
     "apart": 0.0,
     "codes": 3,
     "batch_size": 1,
