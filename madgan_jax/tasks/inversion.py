@@ -17,12 +17,12 @@ from madgan_jax.shard import Shard
 _STARTS = 128
 _PRIOR_DRAWS = 16_384
 # Each round's number of generators still in the race for an example, and its steps.
-_ROUNDS = ((math.inf, 20), (8, 40), (3, 100))
+_ROUNDS = ((math.inf, 40), (12, 40), (3, 100))
 # In deviations of the prior.
-_RATE = 0.3
+_RATE = 0.2
 # A pull toward the prior's centre keeps z out of local minima at its rim, and fades as z settles.
 # What remains decides among z that fit equally well, and costs an exact fit no visible error.
-_FIRST_PULL, _LAST_PULL = 3e-2, 1e-4
+_FIRST_PULL, _LAST_PULL = 1.5e-2, 1e-4
 
 
 class _Prior(NamedTuple):
