@@ -29,7 +29,7 @@ from madgan_jax.tasks.features import features
 
 RESULTS = Path(__file__).parent / "results" / "features"
 STEPS, WIDTH, LABELS, DRAWS = 8_000, 32, 1_000, 5
-PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1)
+PENALTIES = (3e-4, 1e-3, 3e-3, 1e-2)
 
 BASELINES = ("pixels", "untrained")
 ARMS: dict[str, dict[str, Any]] = {
@@ -75,7 +75,8 @@ def fit(rows: np.ndarray, labels: np.ndarray) -> Any:
     scaler = StandardScaler().fit(rows)
     basis, _ = np.linalg.qr(scaler.transform(rows).T)
     reduce = FunctionTransformer(lambda x: scaler.transform(x) @ basis)
-    search = GridSearchCV(LinearSVC(dual=False, tol=1e-3), {"C": PENALTIES}, cv=3)
+    svm = LinearSVC(dual=True, tol=0.1, random_state=0)  # LIBLINEAR's own tolerance for the dual
+    search = GridSearchCV(svm, {"C": PENALTIES}, cv=3)
     return make_pipeline(reduce, search).fit(rows, labels)
 
 
