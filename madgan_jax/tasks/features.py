@@ -21,7 +21,7 @@ from madgan_jax.data import Dataset
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.lowering import lowered
-from madgan_jax.runs.export import _refuse_overwriting, _write_array, _write_member
+from madgan_jax.runs.export import refuse_overwriting, write_array, write_member
 from madgan_jax.runs.run import Run
 from madgan_jax.tasks.inputs import load_inputs
 
@@ -47,15 +47,15 @@ def export_features(run: Run, data: Any, path: str | os.PathLike[str]) -> None:
         raise MadganError(f"cannot write {path}: features go to .npy or .npz")
     dataset = load_inputs(run, data)
     for source in (dataset.source, run.config.data.source):
-        _refuse_overwriting(path, source)
+        refuse_overwriting(path, source)
     with atomically(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".npy":
-            _write_array(file, _stream(run, dataset), len(dataset))
+            write_array(file, _stream(run, dataset), len(dataset))
             return
         with zipfile.ZipFile(file, "w") as archive:
-            _write_member(archive, "features", _stream(run, dataset), len(dataset))
+            write_member(archive, "features", _stream(run, dataset), len(dataset))
             if dataset.labels is not None:
-                _write_member(archive, "labels", [dataset.labels], len(dataset))
+                write_member(archive, "labels", [dataset.labels], len(dataset))
 
 
 def layer_features(body: nn.Module, variables: dict[str, Any], examples: Array) -> Array:

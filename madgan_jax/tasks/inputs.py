@@ -16,7 +16,7 @@ from madgan_jax.runs.run import Run
 def load_inputs(run: Run, source: Any) -> Dataset:
     """DATA, an array or one example: images in the run's shape, or a table with its columns."""
     shape = run.config.data.shape
-    if len(shape) == 3 and shape[2] not in (1, 3):
+    if run.config.data.inputs:
         raise MadganError(f"{run.path} was trained on pairs; use translate, with an input")
     if not isinstance(source, str | os.PathLike | Dataset) and _is_one(np.shape(source), shape):
         source = np.asarray(source)[None]

@@ -12,8 +12,7 @@ from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.lowering import lowered
-from madgan_jax.mixture import assign
-from madgan_jax.runs.export import _refuse_overwriting
+from madgan_jax.runs.export import refuse_overwriting
 from madgan_jax.runs.pictures import _save_images
 from madgan_jax.runs.run import Run
 from madgan_jax.shard import Shard
@@ -65,7 +64,7 @@ def interpolate(
     key, generators = jax.random.key(seed), run.gan.step.generators
     if a is None:
         if generator is None:
-            generator = int(assign(run.state.weights, key, 1)[0])
+            generator = int(jax.random.choice(key, run.generators, p=run.state.weights))
         a, b = (Point(generator, np.asarray(z)) for z in Shard(2).draw(key, generators.latent))
     first, last = _points(run, [a, b], steps=steps, seed=seed, generator=generator)
 
@@ -94,7 +93,7 @@ def export_interpolation(
         raise MadganError(f"cannot write {path}: these frames go to {', '.join(forms)}")
     for source in (a, b, run.config.data.source):
         if isinstance(source, str | os.PathLike):
-            _refuse_overwriting(path, os.path.expanduser(source))
+            refuse_overwriting(path, os.path.expanduser(source))
     frames = interpolate(run, a, b, **options)
     if suffix == ".png":
         _save_images(path, [frames])

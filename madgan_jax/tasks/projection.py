@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
-from madgan_jax.runs.export import _refuse_overwriting
+from madgan_jax.runs.export import refuse_overwriting
 from madgan_jax.runs.pictures import _save_images
 from madgan_jax.runs.run import Run
 from madgan_jax.tasks.inputs import load_inputs
@@ -64,7 +64,7 @@ def project(
         raise MadganError(f"steps must be at least 1, not {steps}")
     run._check(1, seed, generator)
     dataset, units = load_inputs(run, data), run.config.data.units
-    among = np.flatnonzero(run.state.weights).tolist() if generator is None else [generator]
+    among = run.in_use if generator is None else [generator]
     # On a CPU the padding of a batch costs as much as its examples; an accelerator has room for it.
     most = 2 ** (16 if jax.default_backend() == "cpu" else 20) // math.prod(dataset.shape)
     batch = max(1, min(most, 256, -(-len(dataset) // len(among))))
@@ -101,7 +101,7 @@ def export_projection(
         raise MadganError(f"cannot write {path}: this projection goes to {' or '.join(forms)}")
     dataset = load_inputs(run, data)
     for source in (dataset.source, run.config.data.source):
-        _refuse_overwriting(path, source)
+        refuse_overwriting(path, source)
     found = project(run, dataset, **options)
     if path.suffix.lower() == ".png":
         starts = range(0, min(len(dataset), _MOST_SHOWN), _COLUMNS)

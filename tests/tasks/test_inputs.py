@@ -54,7 +54,7 @@ def test_pairs_are_refused():
     with pytest.raises(MadganError, match="pairs:x holds pairs"):
         load_inputs(painter(), pairs)
     with pytest.raises(MadganError, match="trained on pairs"):
-        load_inputs(described(painter(), shape=pairs.shape), images(2))
+        load_inputs(described(painter(), shape=pairs.shape, inputs=3), images(2))
 
 
 @pytest.mark.parametrize(
