@@ -1,4 +1,4 @@
-"""Points and tables to judge a method on. Each is a function from a seed to training and test rows."""
+"""Points and tables to judge a method on: functions from a seed to training and test rows."""
 
 from collections.abc import Callable
 

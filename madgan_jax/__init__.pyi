@@ -35,12 +35,16 @@ from .play import Discriminator as Discriminator
 from .play import Labelled as Labelled
 from .play import Play as Play
 from .reconstruction import L1 as L1
-from .runs.evaluation import evaluate as evaluate
+from .runs.report import compare as compare
 from .runs.run import Run as Run
 from .runs.run import load as load
 from .runs.training import train as train
 from .selection import Selection as Selection
 from .step import State as State
+from .tasks.evaluation import evaluate as evaluate
+from .tasks.features import features as features
+from .tasks.interpolation import interpolate as interpolate
+from .tasks.projection import project as project
 from .tasks.translation import translate as translate
 from .tasks.verdicts import assign as assign
 from .tasks.verdicts import classify as classify

@@ -1,24 +1,26 @@
 """The `madgan` command's arguments. JAX is not imported until they have been parsed."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from madgan_jax import __version__
 from madgan_jax.errors import MadganError, first_line
 
 _DATA = (
     "gmm1d, ring or grid; a folder or zip of images; a folder of idx files; an .npy, .npz, .csv or "
-    ".tsv file; tfds:NAME; stacked:DATA or compositional:DATA"
+    ".tsv file; tfds:NAME; stacked:DATA or compositional:DATA; pairs:DATA or pairs-right:DATA"
 )
 
 # The settings that have a flag of their own: its value's name, and its help.
 _FLAGS = {
-    "method": ("M", "madgan (the default), cesgan, or another of those in docs/methods.md"),
+    "method": ("M", "balanced (the default), madgan, cesgan, or another in docs/methods.md"),
     "preset": ("P", "a paper's set-up, such as madgan-gmm1d, madgan-svhn or cesgan-cifar10"),
-    "generators": ("K", "how many generators"),
+    "generators": ("K", "how many generators; for balanced, the most"),
+    "labels": ("N|DATA", "learn classes too: from N of the data's labels, or from labelled DATA"),
     "steps": ("N", "the total number of steps; a larger one extends a run"),
     "batch_size": ("B", "real examples in a batch, over all devices"),
     "size": ("PIXELS", "scale and crop images to this square"),
@@ -56,26 +58,58 @@ def _parser() -> argparse.ArgumentParser:
     )  # fmt: skip
     train.add_argument("--dry-run", action="store_true", help="print all settings, and stop")
 
-    sample = commands.add_parser("sample", help="draw examples from a run")
-    sample.add_argument("run", metavar="RUN", type=Path)
-    sample.add_argument("-n", type=int, default=64, help="how many (default: 64)")
-    sample.add_argument(
-        "--out", metavar="PATH", type=Path, required=True,
-        help=".npz, .npy, .csv, .tsv, .png, or a folder for image files",
-    )  # fmt: skip
-    sample.add_argument("--seed", metavar="S", type=int, default=0)
-    sample.add_argument("--generator", metavar="I", type=int, help="only this one, counted from 0")
+    def on_run(name: str, description: str, out: str = "", data: bool = False) -> Any:
+        command = commands.add_parser(name, help=description, description=description)
+        command.add_argument("run", metavar="RUN", type=Path)
+        if data:
+            command.add_argument("data", metavar="DATA", help="the examples, in any form of data")
+        if out:
+            command.add_argument("--out", metavar="PATH", type=Path, required=True, help=out)
+        return command
 
-    evaluate = commands.add_parser("evaluate", help="score a run, beside what true data scores")
-    evaluate.add_argument("run", metavar="RUN", type=Path)
+    forms = ".npz, .npy, .csv, .tsv, .png, or a folder for image files"
+    sample = on_run("sample", "draw examples from a run", forms)
+    sample.add_argument("-n", type=int, default=64, help="how many (default: 64)")
+
+    evaluate = on_run("evaluate", "score a run, beside what true data scores")
     evaluate.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
-    evaluate.add_argument("--seed", metavar="S", type=int, default=0)
+    evaluate.add_argument("-n", type=int, help="how many samples (default: the protocol's)")
     evaluate.add_argument("--data", metavar="DATA", help="the run's data, if it has moved")
+    evaluate.add_argument("--test", metavar="DATA", help="examples that the run has not seen")
+    evaluate.add_argument("--extractor", metavar="NAME", help="inception or dinov2-small, for FID")
+    evaluate.add_argument("--weights", metavar="FILE", help="the extractor's, if not downloaded")
 
     inspect = commands.add_parser("inspect", help="show what a model would see of some data")
     inspect.add_argument("data", metavar="DATA", help=_DATA)
     inspect.add_argument("--size", metavar="PIXELS", type=int, help=_FLAGS["size"][1])
     inspect.add_argument("--out", metavar="FILE", type=Path, help="all examples as .npz, or a .png")
+
+    forms = ".csv, .tsv, .npy or .npz"
+    on_run("assign", "cluster examples by their likeliest generator", forms, data=True)
+    on_run("classify", "name examples' classes, after training with --labels", forms, data=True)
+    on_run("features", "export the discriminator's features", ".npy or .npz", data=True)
+
+    translate = on_run("translate", "write each generator's answer to images", "a new folder")
+    translate.add_argument("input", metavar="INPUT", type=Path, help="an image, a folder or a zip")
+
+    project = on_run("project", "find examples' generators and z", ".npz or .png", data=True)
+    interpolate = on_run("interpolate", "go from one example to another", ".png, .gif, .webp, .npy")
+    for end in "ab":
+        interpolate.add_argument(end, metavar=end.upper(), nargs="?", help="(default: at random)")
+    interpolate.add_argument("--frames", metavar="N", type=int, default=argparse.SUPPRESS)
+
+    for command in (sample, evaluate, translate, project, interpolate):
+        command.add_argument("--seed", metavar="S", type=int, default=0)
+    for command in (sample, project, interpolate):
+        command.add_argument("--generator", metavar="I", type=int, help="only this one, from 0")
+    for command in (project, interpolate):
+        command.add_argument(
+            "--steps", metavar="N", type=int, default=argparse.SUPPRESS, help="of the search for z"
+        )
+
+    compare = commands.add_parser("compare", help="set runs side by side on one page")
+    compare.add_argument("runs", metavar="RUN", type=Path, nargs="+")
+    compare.add_argument("--out", metavar="FILE", type=Path, default=Path("comparison.html"))
     return parser
 
 
@@ -87,6 +121,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         flags = {name: arguments.pop(name) for name in _FLAGS}
         given = {name: value for name, value in flags.items() if value is not None}
         arguments["settings"] = dict(arguments.pop("set")) | given
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Column names may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         from madgan_jax.runs import commands
 

@@ -98,7 +98,16 @@ def compose(
         if len(generator) not in (2, 3):
             raise ValueError("a generator is a module, (trunk, head) or (entry, trunk, head)")
     mixture = Generators(generator, generators, prior)
-    step = Step(mixture, adversaries, selection, generator_optimizer, average, regularizer, precision, axis_name)
+    step = Step(
+        mixture,
+        adversaries,
+        selection,
+        generator_optimizer,
+        average,
+        regularizer,
+        precision,
+        axis_name,
+    )
 
     @functools.partial(jax.jit, static_argnames="n")
     def draw(

@@ -112,7 +112,9 @@ class Generators:
             if name == "trunk":
                 output, statistics[name] = network.apply(module, flax, own, *inputs, **mode)
             else:
-                output, statistics[name] = _routed(module, flax, own, inputs, chosen, self.count, mode)
+                output, statistics[name] = _routed(
+                    module, flax, own, inputs, chosen, self.count, mode
+                )
             inputs = (output,)
         return output, statistics
 

@@ -39,4 +39,6 @@ def start(state: State, rows: np.ndarray, seed: int = 0) -> State:
         names = [getattr(entry, "key", None) for entry in path]
         return jax.numpy.array(places[names[-1]], leaf.dtype) if PLACE in names else leaf
 
-    return jax.tree.map_with_path(place, state)._replace(weights=jax.numpy.array(weights, "float32"))
+    return jax.tree.map_with_path(place, state)._replace(
+        weights=jax.numpy.array(weights, "float32")
+    )

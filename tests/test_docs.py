@@ -8,6 +8,7 @@ import pytest
 import madgan_jax as mg
 from madgan_jax.runs.build import NETS
 from madgan_jax.runs.config import Model, Training
+from madgan_jax.runs.options import option_types
 from madgan_jax.runs.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
@@ -28,7 +29,7 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_every_setting_and_choice_is_documented():
-    options = {name for method in mg.METHODS.values() for name in method.options()}
+    options = {name for method in mg.METHODS for name in option_types(method, {})}
     names = {*Training.model_fields, *Model.model_fields, *options, *PRESETS, *NETS, *mg.METHODS}
     manual = "".join(PAGES.values())
     assert {name for name in names - {"options"} if f"`{name}`" not in manual} == set()

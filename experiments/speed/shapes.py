@@ -2,61 +2,52 @@
 
     python -m experiments.speed.shapes [CASE ...]
 
-A case is settings joined by commas, with `pixels` and `channels` for the data; the rest are the
-defaults for images. The rate counts the arithmetic of the direct convolutions.
+A case is settings joined by commas, with `count`, `pixels` and `channels` for the data, or `columns`
+for a table; the rest are the defaults.
 """
 
-import math
 import statistics
 import sys
+import tempfile
 import time
-from typing import Any
+from pathlib import Path
 
 import jax
 import numpy as np
 
 import madgan_jax as mg
-from madgan_jax.runs.resolve import resolve
+from madgan_jax.runs.folder import Folder
+from madgan_jax.runs.training import prepare
 
 CASES = [
-    "preset=madgan-stacked-mnist",
-    "generators=3",
-    "generators=32",
-    "batch_size=37,generator_width=24,discriminator_width=40",
-    "channels=1,pixels=28",
-    "pixels=64",
-    "pixels=128",
-    *(f"method={name}" for name in mg.METHODS if name != "madgan"),
+    *(f"generators={k}" for k in (1, 16, 32)),
+    *(f"columns=2,generators={k}" for k in (1, 32)),
+    "columns=64",
+    "count=6000",
+    "count=6000,pixels=64",
+    "method=gan,discriminator_norm=true",
+    "method=madgan,preset=madgan-stacked-mnist",
+    "method=madgan,generators=32",
+    "method=madgan,batch_size=37,generator_width=24,discriminator_width=40",
+    "method=madgan,channels=1,pixels=28",
+    *(f"method=madgan,count=10,pixels={pixels}" for pixels in (64, 128)),
+    *(f"method={name}" for name in mg.METHODS if name not in ("balanced", "ct-semi")),
 ]
-
-
-def flops(jaxpr: Any) -> float:
-    """The useful operations of a program's products. A branch counts as its costliest side."""
-    total = 0.0
-    for equation in jaxpr.eqns:
-        params, name = equation.params, equation.primitive.name
-        if name == "dot_general":
-            summed = [equation.invars[0].aval.shape[i] for i in params["dimension_numbers"][0][0]]
-            total += 2 * equation.outvars[0].aval.size * math.prod(summed)
-        elif name == "conv_general_dilated":
-            rhs = equation.invars[1].aval
-            taps = rhs.size / rhs.shape[params["dimension_numbers"].rhs_spec[0]]
-            total += 2 * equation.outvars[0].aval.size * taps / math.prod(params["lhs_dilation"])
-        inner = [flops(p) for p in jax.tree.leaves(dict(params)) if hasattr(p, "eqns")]
-        total += params.get("length", 1) * max(inner, default=0)
-    return total
 
 
 def measure(case: str) -> str:
     settings = dict(pair.split("=") for pair in case.split(","))
     pixels, channels = int(settings.pop("pixels", 32)), int(settings.pop("channels", 3))
-    images = np.zeros((1, pixels, pixels, channels), np.uint8)
-    _, config, gan = resolve(images, settings | {"size": pixels}, None, None)
+    count, columns = int(settings.pop("count", 20_000)), int(settings.pop("columns", 0))
+    images = np.zeros((count, pixels, pixels, channels), np.uint8)
+    data = np.random.default_rng(0).normal(size=(count, columns)) if columns else images
+    with tempfile.TemporaryDirectory() as empty:
+        size = {} if columns else {"size": pixels}
+        stepper = prepare(data, Folder(Path(empty)), settings | size)
+    gan, state, config = stepper.gan, stepper.initial_state(), stepper.config
     key, shape = jax.random.key(0), (config.training.batch_size, *config.data.shape)
     batch = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
-    state = jax.jit(gan.init, compiler_options={"xla_backend_optimization_level": 0})(key, batch)
-    work = flops(jax.make_jaxpr(gan.step._advance)(state, key, [batch]))
-    keys = jax.random.split(key, int(np.clip(5e10 / work, 2, 10)))
+    keys = jax.random.split(key, 200 if columns else max(2, 10_000 // pixels**2))
 
     def chunk(state: mg.State, batch: jax.Array) -> mg.State:
         return jax.lax.scan(lambda state, key: gan.step(state, key, batch), state, keys)[0]
@@ -64,16 +55,16 @@ def measure(case: str) -> str:
     start = time.perf_counter()
     compiled = jax.jit(chunk, donate_argnums=0).lower(state, batch).compile()
     compiling, times = time.perf_counter() - start, []
-    for _ in range(3):
+    for _ in range(5):
         start = time.perf_counter()
         state = jax.block_until_ready(compiled(state, batch))
         times.append((time.perf_counter() - start) / len(keys))
     step = statistics.median(times)
-    return f"| `{case}` | {step * 1e3:.0f} | {work / step / 1e9:.0f} | {compiling:.0f} |"
+    return f"| `{case}` | {step * 1e3:.3g} | {compiling:.0f} |"
 
 
 if __name__ == "__main__":
     print(f"JAX {jax.__version__}, {jax.devices()[0].device_kind}")
-    print("| case | ms a step | GFLOP/s | compile, s |\n" + "| --- " * 4 + "|")
+    print("| case | ms a step | compile, s |\n" + "| --- " * 3 + "|")
     for case in sys.argv[1:] or CASES:
         print(measure(case), flush=True)

@@ -130,7 +130,9 @@ class Balancing(Adversary):
         weights, shares = play.round.mixture_weights, self._shares(play.round)
         fakes, makers = play.route(shares)
         made = jax.nn.one_hot(makers, len(weights))
-        views = [self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)]
+        views = [
+            self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)
+        ]
         if self.gamma:
             others = d(jnp.stack(views[1:]))
             output, pull_back = jax.vjp(d.using(d.variables), views[0])

@@ -30,12 +30,13 @@ class Dataset:
         examples: In the data's own units, in the order of sorted file names or of rows.
         fingerprint: A hash of the examples.
         columns: A table's header, if it has one.
-        labels: A class for each example, if the data has classes. Training ignores them.
+        labels: A class for each example, if the data has classes. It is a number or a name.
         skipped: The files that were passed over because they are not images.
         source: The DATA string that loads this again from any working directory.
         inputs: For pairs, how many of the channels are the input's. The target's follow them, so
             a pair has 2, 4 or 6. It is 0 for all other data.
         paths: The folders and files that it was read from.
+        names: The path of each image within its folder or zip.
     """
 
     examples: Examples
@@ -46,6 +47,7 @@ class Dataset:
     source: str | None = None
     inputs: int = 0
     paths: tuple[Path, ...] = ()
+    names: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -99,13 +99,14 @@ def walk(folder: Path) -> list[str]:
 
 
 def read_album(album: Album, size: int | None) -> Decoded:
-    """Decode every image. The folders that they lie in are their classes."""
+    """Decode every image. The name of the folder that each lies in is its class."""
     names = album.names
     shape = images.common_shape(album.shapes(names), size)
-    classes, labels = np.unique([name.rpartition("/")[0] for name in names], return_inverse=True)
+    labels = np.array([f"/{name}".split("/")[-2] for name in names])
     return Decoded(
         images.in_parallel(lambda i: album.pixels(names[i], shape), len(names)),
-        labels=labels if len(classes) > 1 else None,
+        labels=labels if len(set(labels)) > 1 else None,
+        names=np.array(names),
         skipped=album.skipped,
     )
 

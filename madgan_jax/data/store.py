@@ -18,7 +18,9 @@ from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically, cache_folder
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 3
+_DECODER_VERSION = 4
+
+_BESIDE = ("labels", "names")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Decoded:
     labels: np.ndarray | None = None
     skipped: tuple[str, ...] = ()
     inputs: int = 0
+    names: np.ndarray | None = None
 
 
 def in_memory(decoded: Decoded) -> Dataset:
@@ -91,8 +94,9 @@ def _write(entry: Path, decoded: Decoded) -> None:
             digest.update(block.data)
             file.write(block.data)
             count += len(block)
-    if decoded.labels is not None:
-        np.save(entry / "labels.npy", decoded.labels, allow_pickle=False)
+    for name in _BESIDE:
+        if (array := getattr(decoded, name)) is not None:
+            np.save(entry / f"{name}.npy", array, allow_pickle=False)
     about = {
         "shape": (count, *block.shape[1:]),
         "dtype": block.dtype.str,
@@ -107,12 +111,15 @@ def _write(entry: Path, decoded: Decoded) -> None:
 def _read(entry: Path) -> Dataset:
     about = json.loads((entry / "about.json").read_text())
     examples = np.memmap(entry / "examples.bin", about["dtype"], "r", shape=tuple(about["shape"]))
-    labels = entry / "labels.npy"
+    labels, names = (
+        np.load(path) if (path := entry / f"{name}.npy").exists() else None for name in _BESIDE
+    )
     return Dataset(
         np.asarray(examples),
         about["fingerprint"],
         about["columns"] and tuple(about["columns"]),
-        np.load(labels) if labels.exists() else None,
+        labels,
         tuple(about["skipped"]),
         inputs=about["inputs"],
+        names=names,
     )

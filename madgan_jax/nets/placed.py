@@ -26,7 +26,9 @@ def placed_generator(
     return Code(16), Bent(mlp_generator(width, [width] * (depth - 1), nn.silu), columns), Placed()
 
 
-def placed_discriminator(generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0) -> Chain:
+def placed_discriminator(
+    generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0
+) -> Chain:
     """An MLP that also sees each point from the Gaussians that it is likeliest under."""
     return Chain((Frames(generators), mlp_discriminator([width] * depth, None, dropout)))
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from madgan_jax.runs.config import Data
 from madgan_jax.play import Batch, Conditioned, Labelled
+from madgan_jax.runs.config import Data
 
 
 def as_batch(about: Data, packed: Any, *labelled: Any) -> Batch:

@@ -1,5 +1,6 @@
 """The settings of a run, and how they are stored."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -103,6 +104,12 @@ class Config(Settings):
         model = self.model.model_dump() if self.model else {"options": {}}
         options = model.pop("options")
         return self.training.model_dump() | model | options
+
+    @property
+    def text(self) -> str:
+        """The JSON, with each list of numbers on one line."""
+        text = self.model_dump_json(indent=2)
+        return re.sub(r"\[\n[-+.,e\d\s]+\]", lambda found: "".join(found[0].split()), text) + "\n"
 
     @classmethod
     def read(cls, path: Path) -> "Config":

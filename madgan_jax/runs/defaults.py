@@ -162,7 +162,9 @@ def _for_images(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]
     if method != "balanced":
         return settings | steps(90, 50_000)
     is_few = len(dataset) < _FEW_IMAGES
-    return settings | _BALANCED_IMAGES | (_BALANCED_FEW_IMAGES if is_few else {}) | steps(80, 50_000)
+    return (
+        settings | _BALANCED_IMAGES | (_BALANCED_FEW_IMAGES if is_few else {}) | steps(80, 50_000)
+    )
 
 
 def intervals(settings: dict[str, Any], dataset: Dataset, batches: int) -> dict[str, int]:

@@ -29,6 +29,13 @@ def mesh(batch_size: int, count: int | None) -> Mesh:
     return Mesh(np.array([own[: count // len(hosts)] for own in hosts]).ravel(), (AXIS,))
 
 
+def split_cpu(count: int | None) -> None:
+    """Let `--devices N` work on a machine with no accelerator, as N devices on its CPU."""
+    if count:
+        with contextlib.suppress(RuntimeError):  # JAX is already running, with the devices it has.
+            jax.config.update("jax_num_cpu_devices", count)
+
+
 def has_bfloat16() -> bool:
     """Whether the default device multiplies bfloat16 matrices faster than float32 ones."""
     device = jax.local_devices()[0]

@@ -1,11 +1,13 @@
 """Samples as files, written block by block so that any number fits in memory."""
 
+from __future__ import annotations
+
 import csv
 import itertools
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.runs import pictures
-from madgan_jax.runs.config import Data
-from madgan_jax.runs.run import Run, Samples
+
+if TYPE_CHECKING:
+    from madgan_jax.runs.config import Data
+    from madgan_jax.runs.run import Run, Samples
 
 
 def export_samples(
@@ -96,9 +100,7 @@ def _write_npz(path: Path, stream: Iterator[Samples], n: int) -> None:
         write_member(archive, "generator", generators, n)
 
 
-def _write_table(
-    path: Path, stream: Iterator[Samples], about: Data, delimiter: str
-) -> None:
+def _write_table(path: Path, stream: Iterator[Samples], about: Data, delimiter: str) -> None:
     whole = [i for i, column in enumerate(about.units.columns or ()) if column.decimals == 0]
     with atomically(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=delimiter)

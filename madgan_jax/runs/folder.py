@@ -47,7 +47,7 @@ class Folder:
 
     def write_config(self, config: Config) -> None:
         with atomically(self._config) as partial:
-            partial.write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            partial.write_text(config.text, encoding="utf-8")
 
     def refuse_if_occupied(self) -> None:
         """A new run does not move in with someone's other files."""

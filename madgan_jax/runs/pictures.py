@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -11,7 +12,9 @@ from madgan_jax.data import Dataset
 from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
-from madgan_jax.runs.run import Run
+
+if TYPE_CHECKING:
+    from madgan_jax.runs.run import Run
 
 _MOST_PIXELS = 2**27
 _MOST_COLUMNS = 4
@@ -19,7 +22,7 @@ _POINTS = 8192
 
 
 def draw_samples(
-    run: Run,
+    run: "Run",
     path: Path,
     n: int | None = None,
     seed: int = 0,
@@ -30,7 +33,7 @@ def draw_samples(
     about = run.config.data
     if about.inputs and data is not None:
         inputs, targets = np.split(_spread(data, 16), [about.inputs], -1)
-        _save_images(path, [inputs, *run.answers(inputs, seed), targets])
+        save_images(path, [inputs, *run.answers(inputs, seed), targets])
         return
     if len(about.shape) == 1:
         blocks = list(run.stream(n or _POINTS, seed, generator))
@@ -48,7 +51,7 @@ def draw_samples(
     rows = [
         run.side_by_side(count, seed, i) for i, count in zip(shown, counts, strict=True) if count
     ]
-    _save_images(path, rows if len(shown) > 1 else _square(rows[0]))
+    save_images(path, rows if len(shown) > 1 else _square(rows[0]))
 
 
 def draw_data(data: Dataset, path: Path) -> None:
@@ -57,9 +60,9 @@ def draw_data(data: Dataset, path: Path) -> None:
     Of pairs, the inputs are the upper row.
     """
     if data.inputs:
-        _save_images(path, np.split(_spread(data, 16), [data.inputs], -1))
+        save_images(path, np.split(_spread(data, 16), [data.inputs], -1))
     elif data.is_images:
-        _save_images(path, _square(_spread(data, 64)))
+        save_images(path, _square(_spread(data, 64)))
     else:
         _save_points(path, {}, _spread(data, _POINTS), data.columns)
 
@@ -73,7 +76,7 @@ def _square(images: np.ndarray) -> list[np.ndarray]:
     return [images[i : i + side] for i in range(0, len(images), side)]
 
 
-def _save_images(path: Path, rows: list[np.ndarray]) -> None:
+def save_images(path: Path, rows: list[np.ndarray]) -> None:
     columns, height, width, _ = rows[0].shape
     gap = 2
     sheet = Image.new(

@@ -90,7 +90,9 @@ def _preset(given: dict[str, Any]) -> dict[str, Any]:
     return PRESETS.get(given.get("preset", ""), {})
 
 
-def _check(given: dict[str, Any], before: dict[str, Any], custom: bool, is_pairs: bool) -> dict[str, Any]:
+def _check(
+    given: dict[str, Any], before: dict[str, Any], custom: bool, is_pairs: bool
+) -> dict[str, Any]:
     """Parse the user's settings, before any time is spent on the data."""
     types = types_of(Training)
     if custom:

@@ -65,12 +65,12 @@ class Run:
 
     def stream(self, n: int, seed: int = 0, generator: int | None = None) -> Iterator[Samples]:
         """The examples of `sample` in blocks of bounded size, with their generators."""
-        self._check(n, seed, generator)
+        self.check(n, seed, generator)
         return self._stream(n, seed, generator)
 
     def side_by_side(self, n: int, seed: int, generator: int) -> np.ndarray:
         """Like `sample`, but from the same z for every generator, to show how they differ."""
-        self._check(n, seed, generator)
+        self.check(n, seed, generator)
         blocks = itertools.islice(self._blocks(seed, generator, 0), -(-n // self._block_size))
         return np.concatenate(list(blocks))[:n]
 
@@ -95,7 +95,8 @@ class Run:
 
         return jax.jit(lowered(answer))
 
-    def _check(self, n: int, seed: int, generator: int | None) -> None:
+    def check(self, n: int, seed: int, generator: int | None) -> None:
+        """Refuse a request for samples that this run cannot meet."""
         if self.config.data.inputs:
             raise MadganError(f"{self.path} was trained on pairs; use translate, with an input")
         if n < 1:

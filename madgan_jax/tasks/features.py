@@ -1,5 +1,6 @@
 """The discriminator as a feature extractor, by the protocol of Radford et al. (2016)."""
 
+import functools
 import itertools
 import math
 import os
@@ -14,16 +15,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 from jax import Array
-from tqdm.auto import tqdm
 
 from madgan_jax import network
 from madgan_jax.data import Dataset
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
-from madgan_jax.lowering import lowered
 from madgan_jax.runs.export import refuse_overwriting, write_array, write_member
 from madgan_jax.runs.run import Run
-from madgan_jax.tasks.inputs import load_inputs
+from madgan_jax.tasks.inputs import in_blocks, load_inputs
 
 _GRID = 4
 _LINEAR = (nn.Conv, nn.ConvLocal, nn.ConvTranspose, nn.Dense, nn.DenseGeneral, nn.Einsum)
@@ -107,13 +106,7 @@ def _pool(x: Array) -> Array:
 
 
 def _stream(run: Run, dataset: Dataset) -> Iterator[np.ndarray]:
-    """The blocks have one size, so no bit of an example's features depends on the others."""
-    body, units = run.gan.step.adversaries[0].body, run.config.data.units
     headed = run.state.adversaries[0].variables.flax("discriminator")
-    variables = jax.device_put({name: t["body"] for name, t in headed.items() if "body" in t})
-    apply = jax.jit(lowered(lambda v, packed: layer_features(body, v, units.unpack(packed))))
-    size = min(1024, max(1, 2**18 // math.prod(dataset.shape)))
-    starts = range(0, len(dataset), size)
-    for start in tqdm(starts, desc="features", unit="block", delay=2, mininterval=1, leave=False):
-        packed = units.pack(np.asarray(dataset.examples[start : start + size]))
-        yield np.asarray(apply(variables, np.resize(packed, (size, *dataset.shape))))[: len(packed)]
+    variables = {name: tree["body"] for name, tree in headed.items() if "body" in tree}
+    pooled = functools.partial(layer_features, run.gan.step.adversaries[0].body)
+    return in_blocks(run, dataset, pooled, variables)

@@ -1,16 +1,24 @@
 """New examples for a trained run, in the form that its own data had."""
 
 import dataclasses
+import math
 import os
-from typing import Any, cast
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
+import jax
 import numpy as np
+from jax import Array
+from tqdm.auto import tqdm
 
 from madgan_jax import data
 from madgan_jax.data import Dataset, images, store
 from madgan_jax.data.dataset import blocks
 from madgan_jax.errors import MadganError
+from madgan_jax.lowering import lowered
 from madgan_jax.runs.run import Run
+
+T = TypeVar("T")
 
 
 def load_inputs(run: Run, source: Any) -> Dataset:
@@ -26,6 +34,22 @@ def load_inputs(run: Run, source: Any) -> Dataset:
     if dataset.is_images != (len(shape) == 3):
         raise _wrong_kind(run, dataset.source)
     return _fit_images(dataset, shape) if dataset.is_images else _fit_table(dataset, run)
+
+
+def in_blocks(
+    run: Run, dataset: Dataset, function: Callable[[T, Array], Array], variables: T
+) -> Iterator[np.ndarray]:
+    """`function(variables, examples)` over the data, in the networks' units.
+
+    The blocks have one size, so no bit of an example's answer depends on the others.
+    """
+    units, variables = run.config.data.units, jax.device_put(variables)
+    apply = jax.jit(lowered(lambda variables, packed: function(variables, units.unpack(packed))))
+    size = min(1024, max(1, 2**18 // math.prod(dataset.shape)))
+    starts = range(0, len(dataset), size)
+    for start in tqdm(starts, unit="block", delay=2, mininterval=1, leave=False):
+        packed = units.pack(np.asarray(dataset.examples[start : start + size]))
+        yield np.asarray(apply(variables, np.resize(packed, (size, *dataset.shape))))[: len(packed)]
 
 
 def _is_one(given: tuple[int, ...], shape: tuple[int, ...]) -> bool:

@@ -13,7 +13,7 @@ from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.lowering import lowered
 from madgan_jax.runs.export import refuse_overwriting
-from madgan_jax.runs.pictures import _save_images
+from madgan_jax.runs.pictures import save_images
 from madgan_jax.runs.run import Run
 from madgan_jax.shard import Shard
 from madgan_jax.tasks.inputs import load_inputs
@@ -60,7 +60,7 @@ def interpolate(
         raise MadganError(f"an interpolation needs at least 2 frames, not {frames}")
     if (a is None) != (b is None):
         raise MadganError("give both ends of the interpolation, or neither")
-    run._check(frames, seed, generator)
+    run.check(frames, seed, generator)
     key, generators = jax.random.key(seed), run.gan.step.generators
     if a is None:
         if generator is None:
@@ -96,7 +96,7 @@ def export_interpolation(
             refuse_overwriting(path, os.path.expanduser(source))
     frames = interpolate(run, a, b, **options)
     if suffix == ".png":
-        _save_images(path, [frames])
+        save_images(path, [frames])
         return
     with atomically(path) as partial, partial.open("wb") as file:
         if suffix == ".npy":
@@ -118,7 +118,7 @@ def _points(run: Run, ends: list[Any], **options: Any) -> list[Point]:
     points = [end if isinstance(end, Point) else projected.pop(0) for end in ends]
     shape = jax.eval_shape(run.gan.step.generators.latent, jax.random.key(0)).shape
     for generator, z in points:
-        run._check(1, 0, generator)
+        run.check(1, 0, generator)
         if np.shape(z) != shape:
             raise MadganError(f"this run's z has shape {shape}, not {np.shape(z)}")
     return points

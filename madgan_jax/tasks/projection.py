@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.runs.export import refuse_overwriting
-from madgan_jax.runs.pictures import _save_images
+from madgan_jax.runs.pictures import save_images
 from madgan_jax.runs.run import Run
 from madgan_jax.tasks.inputs import load_inputs
 from madgan_jax.tasks.inversion import Inversion
@@ -62,7 +62,7 @@ def project(
     """
     if steps < 1:
         raise MadganError(f"steps must be at least 1, not {steps}")
-    run._check(1, seed, generator)
+    run.check(1, seed, generator)
     dataset, units = load_inputs(run, data), run.config.data.units
     among = run.in_use if generator is None else [generator]
     # On a CPU the padding of a batch costs as much as its examples; an accelerator has room for it.
@@ -105,7 +105,7 @@ def export_projection(
     found = project(run, dataset, **options)
     if path.suffix.lower() == ".png":
         starts = range(0, min(len(dataset), _MOST_SHOWN), _COLUMNS)
-        _save_images(path, [images[i : i + _COLUMNS] for i in starts for images in found[:2]])
+        save_images(path, [images[i : i + _COLUMNS] for i in starts for images in found[:2]])
     else:
         with atomically(path) as partial, partial.open("wb") as file:
             np.savez(file, **found._asdict())

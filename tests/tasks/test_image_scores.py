@@ -6,7 +6,7 @@ import pytest
 from madgan_jax import data
 from madgan_jax.errors import MadganError
 from madgan_jax.metrics.extractors import Extractor
-from madgan_jax.runs.image_scores import image_scores, score_blocks
+from madgan_jax.tasks.image_scores import image_scores, score_blocks
 from tests.tasks.untrained import SHAPE, images, painter
 
 
