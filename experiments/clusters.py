@@ -1,6 +1,6 @@
 """How far generators divide the classes among them, without labels, beside k-means on pixels.
 
-The data is `mnist`, a folder of idx files, and `scenes.zip`, photographs in a folder for each class.
+The data is `mnist`, a folder of idx files, and `scenes.zip`, with a folder for each class.
 """
 
 import numpy as np

@@ -123,7 +123,7 @@ class Step:
         return self._compiled(state, key, batch if isinstance(batch, list) else [batch])
 
     def discriminator(self, state: State, batch: Batch) -> Discriminator:
-        """The core's, for examples like those of `batch`, with running statistics and no dropout."""
+        """The core's, for batches like this one, with running statistics and no dropout."""
         round = Round(self.generators, state.sampled, batch, jax.random.key(0), state.step)
         return self.adversaries[0].bind(state.adversaries[0], round.replace(train=False))[0]
 

@@ -31,7 +31,7 @@ def test_a_sample_does_not_depend_on_how_many_are_drawn(trained):
 def test_the_mixture_follows_its_weights(trained):
     gan, (*_, state) = trained
     state = state._replace(weights=jnp.array([0.8, 0.0, 0.2]))
-    chosen = mg.assign(state.weights, KEY, 2000)
+    chosen = mg.makers(state.weights, KEY, 2000)
     np.testing.assert_allclose(np.bincount(chosen) / 2000, state.weights, atol=0.03)
     each = np.stack([gan.sample(state, KEY, 2000, i) for i in range(3)])
     assert not np.allclose(each[0], each[2])

@@ -2,8 +2,8 @@
 
     python -m experiments.speed.shapes [CASE ...]
 
-A case is settings joined by commas, with `count`, `pixels` and `channels` for the data, or `columns`
-for a table; the rest are the defaults.
+A case is settings joined by commas, with `count`, `pixels` and `channels` for the data, or
+`columns` for a table; the rest are the defaults.
 """
 
 import statistics

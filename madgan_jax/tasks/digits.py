@@ -21,7 +21,7 @@ _CLASSIFIER_VERSION = 1
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """A classifier's `variables`, its held-out `accuracy`, and the classes' `shares` in the data."""
+    """A classifier's `variables`, its held-out `accuracy`, and the classes' true `shares`."""
 
     variables: dict[str, Any]
     accuracy: float

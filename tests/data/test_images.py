@@ -34,7 +34,7 @@ def test_a_folder_and_its_zip_in_sorted_order_without_litter(tmp_path):
     for source in (folder, tmp_path / "photos.zip"):
         dataset = data.load(source)
         np.testing.assert_array_equal(dataset.examples, PIXELS)
-        assert dataset.labels.tolist() == [0, 0, 1]
+        assert dataset.labels.tolist() == ["a", "a", "ж"]
         assert dataset.skipped == ("notes.txt",)
 
 
@@ -146,7 +146,7 @@ def test_a_full_cache_is_named_and_keeps_nothing_half_written(tmp_path, monkeypa
         patch.setattr(np, "save", fill)
         with pytest.raises(MadganError, match="MADGAN_CACHE"):
             data.load(tmp_path)
-    assert data.load(tmp_path).labels.tolist() == [0, 1]
+    assert data.load(tmp_path).labels.tolist() == ["a", "b"]
 
 
 def test_decoding_happens_once_and_again_after_a_change(tmp_path, monkeypatch):

@@ -85,8 +85,10 @@ def test_evaluate_points(data, scores, madgan, tmp_path):
 
 
 def test_evaluate_any_data(table_run, image_run, madgan, refusal):
-    assert "sliced_wasserstein" in madgan("evaluate", table_run.path)
+    assert "two_sample_accuracy" in madgan("evaluate", table_run.path, "-n", 20)
     assert "not the data" in refusal("evaluate", table_run.path, "--data", "ring")
+    images = np.random.default_rng(0).integers(256, size=(3, 6, 7, 3), dtype=np.uint8)
+    assert mg.evaluate(image_run, data=images)["scores"]["sliced_wasserstein"] > 0
     assert "trained on an array" in refusal("evaluate", image_run.path)
 
 
@@ -107,6 +109,7 @@ def test_evaluate_stacked_with_a_classifier_that_is_trained_once(tmp_path, monke
     ("code", "absent"),
     [
         ("from madgan_jax import cli; cli._parser().format_help()", ["jax", "numpy"]),
+        ("from madgan_jax.runs import commands", ["jax"]),
         (
             "import jax; before = dict(jax.config.values)\n"
             "import madgan_jax as mg; mg.cesgan, mg.nets\n"
