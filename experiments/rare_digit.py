@@ -13,6 +13,7 @@ DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
 ARMS = {
     "balanced": {},
     "balanced-seed-1": {"seed": 1},
+    "balanced-32": {"generators": 32},
     "gan": {"method": "gan", "discriminator_norm": True, "generator_rate": 5e-4},
 }
 
