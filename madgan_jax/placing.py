@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from madgan_jax import gaussians
@@ -36,9 +37,7 @@ def start(state: State, rows: np.ndarray, seed: int = 0) -> State:
     }
 
     def place(path: Any, leaf: Any) -> Any:
-        names = [getattr(entry, "key", None) for entry in path]
-        return jax.numpy.array(places[names[-1]], leaf.dtype) if PLACE in names else leaf
+        names = [getattr(entry, "key", "") for entry in path]
+        return jnp.array(places[names[-1]], leaf.dtype) if PLACE in names else leaf
 
-    return jax.tree.map_with_path(place, state)._replace(
-        weights=jax.numpy.array(weights, "float32")
-    )
+    return jax.tree.map_with_path(place, state)._replace(weights=jnp.array(weights, jnp.float32))

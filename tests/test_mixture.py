@@ -45,7 +45,9 @@ def test_a_move_copies_a_generator_to_an_example():
     assert_close(generators.moved(before, Move(1, 1, example)), before, 0)
     after = generators.moved(before, Move(2, 0, example))
     assert_close(pick(after.params["entries"], 2), pick(before.params["entries"], 0), 0)
-    assert_close(generators.one(after, KEY, Z, 2), generators.one(before, KEY, Z, 0) + example[None])
+    assert_close(
+        generators.one(after, KEY, Z, 2), generators.one(before, KEY, Z, 0) + example[None]
+    )
 
 
 @pytest.mark.parametrize("columns", [1, 5])

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from experiments.speed.measure import launch, random_images, time_training
 from madgan_jax import data
@@ -24,6 +25,7 @@ WORKLOADS = {
     "madgan-stacked-mnist": (10, 50),
     "madgan-svhn": (2, 50),
     "cesgan-cifar10": (1, 10),
+    "madgan-edges2handbags": (2, 20),
 }
 ROWS = 7
 
@@ -48,8 +50,15 @@ def compare(
 ) -> list[dict[str, Any]]:
     """Every measurement of one workload."""
     source, every = scratch / "data.npy", WORKLOADS[preset][on_gpu]
+    ours: Any = source
     if preset == "madgan-gmm1d":
         np.save(source, data.load("gmm1d").examples[:])
+    elif preset == "madgan-edges2handbags":
+        ours = f"pairs:{scratch / 'pairs'}"
+        (scratch / "pairs").mkdir()
+        for i, pair in enumerate(np.random.default_rng(0).integers(256, size=(16, 256, 512, 3))):
+            Image.fromarray(pair.astype(np.uint8)).save(scratch / "pairs" / f"{i}.png")
+        np.save(source, data.load(ours, 256).examples[:])
     else:
         random_images(source, (32, 32, 3))
     results: list[dict[str, Any]] = []
@@ -59,7 +68,7 @@ def compare(
         settings = {"precision": precision, "log_every": every, "sample_every": steps}
         if preset.startswith("cesgan"):
             settings["patience"] = steps + 1
-        train = ["train", source, "--preset", preset, "--steps", steps, "--out", out]
+        train = ["train", ours, "--preset", preset, "--steps", steps, "--out", out]
         train += [f"--checkpoint-every={steps}", *(f"--set={k}={v}" for k, v in settings.items())]
         config = scratch / f"{precision}.json"
         if side == "jax":

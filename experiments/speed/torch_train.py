@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from experiments.speed.torch_steps import Cesgan, Madgan
+from experiments.speed.torch_translation import Translation
 
 
 class _NoModules(contextlib.nullcontext):
@@ -53,6 +54,7 @@ def main(config_path: str, data_path: str, out: str, mode: str) -> None:
 
     data = torch.from_numpy(np.load(data_path)).to(device)
     kind = Cesgan if model["method"] == "cesgan" else Madgan
+    kind = Translation if model["nets"] == "unet" else kind
     trainer = kind(model, data.shape[-1]).to(device)
     trainer.prepare(torch.compile if "compile" in mode else lambda function: function)
 

@@ -134,7 +134,7 @@ class Balancing(Adversary):
             self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)
         ]
         if self.gamma:
-            others = d(jnp.stack(views[1:]))
+            others = list(d(jnp.stack(views[1:])))
             output, pull_back = jax.vjp(d.using(d.variables), views[0])
         else:
             output, *others = d(jnp.stack(views))

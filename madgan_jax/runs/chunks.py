@@ -95,11 +95,12 @@ class Stepper:
 
         def drawn(examples: Examples) -> Array:
             order = shuffled(len(examples), training.seed, start * per_step, stop * per_step)
-            return jax.make_array_from_callback(
-                (*shape, *examples.shape[1:]),
-                NamedSharding(self.mesh, _BY_EXAMPLE),
-                lambda part: examples[order.reshape(shape)[part[:3]]],
-            )
+
+            def read(part: Any) -> np.ndarray:
+                return examples[order.reshape(shape)[part[:3]]]
+
+            sharding = NamedSharding(self.mesh, _BY_EXAMPLE)
+            return jax.make_array_from_callback((*shape, *examples.shape[1:]), sharding, read)
 
         return list(map(drawn, self._sources))
 

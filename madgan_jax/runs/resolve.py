@@ -73,7 +73,7 @@ def resolve(
     model = None if gan else stored.model if stored else _model(settings, dataset)
 
     def configured(batches: int) -> Config:
-        complete = defaults.intervals(settings, dataset, batches) | settings
+        complete: dict[str, Any] = defaults.intervals(settings, dataset, batches) | settings
         return Config(
             format=FORMAT,
             versions={"python": platform.python_version()} | _versions(),

@@ -30,8 +30,9 @@ def translate(run: Run, image: np.ndarray | str | os.PathLike[str], seed: int = 
         seed: Of z, if the run has any.
     """
     _refuse_unpaired(run)
-    is_path = isinstance(image, str | os.PathLike)
-    pixels = np.atleast_3d(images.read_image(Path(image)) if is_path else image)  # type: ignore[arg-type]
+    if isinstance(image, str | os.PathLike):
+        image = images.read_image(Path(image))
+    pixels = np.atleast_3d(np.asarray(image))
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] > 4:
         found = f"{pixels.dtype} of shape {pixels.shape}"
         raise MadganError(f"an image is uint8 [height, width, channels], not {found}")

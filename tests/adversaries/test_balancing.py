@@ -97,7 +97,10 @@ def test_training_finds_a_mode_that_the_start_did_not_see():
 
 def test_agreement_is_least_for_equal_views_and_does_not_reward_a_monopoly():
     even, split = jnp.full(2, 0.5), Verdict(8 * jnp.eye(2)[jnp.array([0, 1, 0, 1])], None)
-    swapped, monopoly = Verdict(split.names[:, ::-1], None), Verdict(split.names[:1].repeat(4, 0), None)
+    swapped, monopoly = (
+        Verdict(split.names[:, ::-1], None),
+        Verdict(split.names[:1].repeat(4, 0), None),
+    )
     losses = [agreement_loss(a, b, even, Shard(4)) for a, b in [(split, split), (split, swapped)]]
     assert losses[0] < 0.01 < 7 < losses[1]
     mild = Verdict(monopoly.names / 4, None)
@@ -119,9 +122,17 @@ def test_every_part_agrees_across_devices():
     images = np.random.default_rng(0).normal(size=(8, 4, 4, 1)).astype(np.float32)
 
     def steps(gan):
-        return lambda state, batch: jax.lax.scan(lambda s, _: gan.step(s, KEY, batch), state, length=3)
+        return lambda state, batch: jax.lax.scan(
+            lambda s, _: gan.step(s, KEY, batch), state, length=3
+        )
 
     one, many = (mg.balanced(*nets, **settings, axis_name=name) for name in (None, "i"))
-    state, mesh, whole = one.init(KEY, images), Mesh(np.array(jax.devices()), ("i",)), PartitionSpec()
-    split = jax.shard_map(steps(many), mesh=mesh, in_specs=(whole, PartitionSpec("i")), out_specs=whole)
+    state, mesh, whole = (
+        one.init(KEY, images),
+        Mesh(np.array(jax.devices()), ("i",)),
+        PartitionSpec(),
+    )
+    split = jax.shard_map(
+        steps(many), mesh=mesh, in_specs=(whole, PartitionSpec("i")), out_specs=whole
+    )
     assert_close(jax.jit(split)(state, images), jax.jit(steps(one))(state, images))

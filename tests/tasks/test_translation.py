@@ -59,7 +59,9 @@ def test_k_files_for_each_image_of_any_size_and_nothing_else(pairs, tmp_path, ma
     assert 0 < result["scores"]["best_error"] <= result["scores"]["worst_error"]
     assert "not an empty folder" in refusal("translate", run.path, photos, "--out", out)
     assert "use translate" in refusal("sample", run.path, "--out", tmp_path / "x.png")
-    assert "cannot train on pairs" in refusal("train", pairs, "--out", out / "r", "--method=balanced")
+    assert "cannot train on pairs" in refusal(
+        "train", pairs, "--out", out / "r", "--method=balanced"
+    )
 
 
 @pytest.mark.slow

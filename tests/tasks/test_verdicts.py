@@ -37,7 +37,9 @@ def test_the_default_finds_its_own_mixture_and_clusters_by_it(tmp_path, madgan, 
     madgan("assign", run, data, "--out", tmp_path / "clusters.csv")
     assert [int(row["generator"]) for row in read(tmp_path / "clusters.csv")] == modes.tolist()
     madgan("sample", run, "--generator", 2, "--out", tmp_path / "rare.csv")
-    assert all(70 < int(line.split(",")[0]) < 110 for line in (tmp_path / "rare.csv").read_text().split())
+    assert all(
+        70 < int(line.split(",")[0]) < 110 for line in (tmp_path / "rare.csv").read_text().split()
+    )
     assert "has faded" in refusal("sample", run, "--generator", 9, "--out", tmp_path / "x.csv")
     assert "knows no classes" in refusal("classify", run, data, "--out", tmp_path / "x.csv")
     assert "the data itself" in refusal("assign", run, data, "--out", data)
@@ -67,7 +69,9 @@ def test_a_few_labelled_images_teach_the_classes(tmp_path, madgan, refusal):
     assert "has 12 labels" in refusal(*train, "--labels", 13)
     assert "go together" in refusal(*train, "--labels", 2, "--method", "madgan")
     assert "has no labels" in refusal("train", "ring", "--labels", 2, "--out", tmp_path / "other")
-    config = json.loads(madgan(*train, "--labels", tmp_path / "photos", "--method=cesgan", "--dry-run"))
+    config = json.loads(
+        madgan(*train, "--labels", tmp_path / "photos", "--method=cesgan", "--dry-run")
+    )
     assert config["model"]["options"]["core"] == "ct-semi"
 
 
