@@ -5,8 +5,10 @@ import dataclasses
 import numpy as np
 from scipy import special
 
-# A value that this share of the rows hold keeps its exact share; with more, so does the column's.
-_ATOM, _LARGE_ATOM = 0.005, 0.05
+# A value that this share of the rows hold comes back exactly.
+_ATOM = 0.005
+# One with this share is a spike, if it has more than twice the rows of the next possible values.
+_SPIKE = 0.05
 # A column has separate modes if a stretch of it is this much thinner than one on either side.
 _VALLEY = 4.0
 _FEWEST_IN_A_STRETCH = 24
@@ -37,7 +39,7 @@ class Column:
 
         Its values become normal scores, which takes skew, tails, bounds and ties out of the
         networks' way. A column with separate modes is only scaled, since that would close the gaps
-        between them.
+        between them, unless it also has a spike, which a generator could not hit otherwise.
         """
         ordered = np.sort(column)
         low, high = float(ordered[0]), float(ordered[-1])
@@ -50,7 +52,7 @@ class Column:
         if not standardize:
             return cls((0.0, 1.0), (0.0, 1.0), (0.0 if low >= 0 else None, None), decimals)
         distinct, counts = np.unique(ordered, return_counts=True)
-        if counts.max() < max(2, _LARGE_ATOM * len(ordered)) and _has_valley(distinct, counts):
+        if _has_valley(distinct, counts) and not _has_spike(distinct, counts, decimals):
             scores = (np.array([low, high]) - ordered.mean()) / ordered.std()
             return cls((low, high), tuple(scores.tolist()), (low, high), decimals)
         values, scores = _normal_scores(distinct, counts)
@@ -108,6 +110,13 @@ def _has_valley(distinct: np.ndarray, counts: np.ndarray) -> bool:
     density = np.diff(np.cumsum(counts)[knots]) / np.diff(distinct[knots])
     left, right = np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
     return bool((np.minimum(left, right) > _VALLEY * density).any())
+
+
+def _has_spike(distinct: np.ndarray, counts: np.ndarray, decimals: int | None) -> bool:
+    step = 0.0 if decimals is None else 10.0**-decimals
+    touches = np.diff(distinct) < 1.5 * step
+    beside = np.maximum(np.r_[0, counts[:-1] * touches], np.r_[counts[1:] * touches, 0])
+    return bool((counts > np.maximum(2 * beside, max(1, _SPIKE * counts.sum()))).any())
 
 
 def _normal_scores(distinct: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
