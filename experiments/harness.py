@@ -30,6 +30,7 @@ class Arm:
     data: Path
     runs: Path
     overrides: dict[str, str]
+    seeds: int | None
 
     def train(self, data: Any, **settings: Any) -> mg.Run:
         """Train with `settings` under the command line's."""
@@ -67,6 +68,7 @@ def main(
     parser.add_argument("arms", nargs="*", default=list(arms), help=", ".join(arms))
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[])
+    parser.add_argument("--seeds", type=int, help="where a script repeats each arm")
     parser.add_argument("--runs", type=Path, default=Path("runs"))
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results")
     options = parser.parse_args()
@@ -80,6 +82,7 @@ def main(
         return
     overrides = dict(setting.split("=", 1) for setting in options.set)
     for arm, path in paths.items():
-        result = measure(Arm(arm, arms[arm], options.data, options.runs / name, overrides))
+        runs = options.runs / name
+        result = measure(Arm(arm, arms[arm], options.data, runs, overrides, options.seeds))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result) + "\n")

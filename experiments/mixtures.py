@@ -42,7 +42,7 @@ def score(run: mg.Run, name: str) -> dict[str, float]:
 def measure(arm: harness.Arm) -> harness.Result:
     settings, seeds = dict(arm.settings), []
     name = settings.pop("data")
-    for seed in range(SEEDS):
+    for seed in range(arm.seeds or SEEDS):
         data = point_sets.SETS[name](seed)[0] if name in point_sets.SETS else name
         run = arm.train(data, seed=seed, **settings)
         scores = {"start": score(untrained(run, data), name), "trained": score(run, name)}

@@ -50,7 +50,7 @@ def one_seed(arm: harness.Arm, seed: int) -> harness.Result:
 
 
 def measure(arm: harness.Arm) -> harness.Result:
-    return {"seeds": [one_seed(arm, seed) for seed in range(SEEDS)]}
+    return {"seeds": [one_seed(arm, seed) for seed in range(arm.seeds or SEEDS)]}
 
 
 def table(results: dict[str, harness.Result]) -> str:

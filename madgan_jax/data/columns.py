@@ -3,7 +3,7 @@
 import dataclasses
 
 import numpy as np
-from scipy import special
+import scipy  # Its submodules load on first use, and sampling needs none.
 
 # A value that this share of the rows hold comes back exactly.
 _ATOM = 0.005
@@ -67,8 +67,11 @@ class Column:
         packed = np.interp(column, values, scores)
         first, after = np.searchsorted(values, column), np.searchsorted(values, column, "right")
         tied = after - first > 1
-        below, above = special.ndtr(scores[first[tied]]), special.ndtr(scores[after[tied] - 1])
-        packed[tied] = special.ndtri(below + noise[tied] * (above - below))
+        below, above = (
+            scipy.special.ndtr(scores[first[tied]]),
+            scipy.special.ndtr(scores[after[tied] - 1]),
+        )
+        packed[tied] = scipy.special.ndtri(below + noise[tied] * (above - below))
         return packed
 
     def restore(self, packed: np.ndarray) -> np.ndarray:
@@ -97,7 +100,7 @@ def _line(x: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
 def _knots(counts: np.ndarray, spacing: float, fewest: int) -> np.ndarray:
     """Indices of distinct values, `spacing` apart in normal scores and `fewest` rows apart."""
     ranks = np.cumsum(counts)
-    wanted = special.ndtr(np.arange(-6, 6, spacing)) * ranks[-1]
+    wanted = scipy.special.ndtr(np.arange(-6, 6, spacing)) * ranks[-1]
     kept = [0]
     for index in np.unique(np.searchsorted(ranks, wanted)):
         if min(ranks[index] - ranks[kept[-1]], ranks[-1] - ranks[index]) >= fewest:
@@ -130,5 +133,5 @@ def _normal_scores(distinct: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray
     shares = np.stack([above - counts, above], 1) / total
     shares[~is_atom] = shares[~is_atom].mean(1, keepdims=True)
     kept = np.stack([is_knot, is_atom], 1)
-    scores = special.ndtri(shares.clip(1e-9, 1 - 1e-9)).round(6)
+    scores = scipy.special.ndtri(shares.clip(1e-9, 1 - 1e-9)).round(6)
     return distinct.repeat(2).reshape(-1, 2)[kept], scores[kept]

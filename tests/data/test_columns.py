@@ -28,7 +28,7 @@ def test_values_become_normal_scores_and_normal_scores_their_distribution(name):
     assert stats.kstest(packed, "norm").statistic < 0.03
     np.testing.assert_allclose(column.restore(packed), values, rtol=1e-9, atol=1e-9)
     samples = column.restore(random.normal(size=N))
-    assert stats.ks_2samp(samples, values).statistic < 0.03
+    assert stats.ks_2samp(samples, values, method="asymp").statistic < 0.03
     if len(np.unique(values)) < 20:
         assert np.isin(samples, values).all()
 

@@ -7,7 +7,7 @@ import pytest
 import madgan_jax as mg
 from madgan_jax import nets, network
 from madgan_jax.nets.layers import Dropout
-from madgan_jax.runs.build import NETS
+from madgan_jax.runs.build import NETS, Body
 from tests.toys import KEY
 
 
@@ -42,13 +42,18 @@ def test_the_papers_tables():
 @pytest.mark.parametrize(
     ("name", "shape"),
     [("dcgan", (side, side, 3)) for side in (1, 32, 128, 256)]
-    + [(name, (28, 45, 1) if pair.for_images else (3,)) for name, pair in NETS.items()],
+    + [(name, (3,) if pair.kind == "tables" else (28, 45, 1)) for name, pair in NETS.items()],
 )
 def test_a_pair_fits_the_data(name, shape):
-    pair, batch = NETS[name], np.zeros((2, *shape), np.float32)
-    gan = mg.madgan(pair.generator(shape, 4).split(), pair.discriminator(shape, 4, True, 0.5))
-    state = jax.eval_shape(gan.init, KEY, batch)
-    assert jax.eval_shape(lambda s: gan.sample(s, KEY, 5), state).shape == (5, *shape)
+    pair, real = NETS[name], np.zeros((2, *shape), np.float32)
+    gan = mg.madgan(
+        pair.generator(shape, 4), pair.discriminator(Body(shape, 4, True, 0.5, True, 3))
+    )
+    condition = real if pair.kind == "pairs" else None
+    state = jax.eval_shape(gan.init, KEY, real if condition is None else mg.Conditioned(real, real))
+    assert (
+        jax.eval_shape(lambda s: gan.sample(s, KEY, 2, None, condition), state).shape == real.shape
+    )
 
 
 def test_dropout_keeps_the_mean():

@@ -25,7 +25,7 @@ def test_images_take_the_shape_of_the_run(tmp_path, shape, mode):
         Image.new(mode, (90, 70), name).save(tmp_path / name / "a.png")
     dataset = load_inputs(described(painter(), shape=shape), tmp_path)
     np.testing.assert_array_equal(dataset.examples, [np.full(shape, 0), np.full(shape, 255)])
-    assert dataset.labels.tolist() == [0, 1]
+    assert dataset.labels.tolist() == ["black", "white"]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,10 @@ def test_the_default_finds_its_own_mixture_and_clusters_by_it(tmp_path, madgan, 
     rows = random.normal(np.array([[20, 0], [200, 5], [90, 9]])[modes], [4, 0.1])
     rows[:, 0] = rows[:, 0].round()
     np.save(tmp_path / "rows.npy", rows)
-    flags = [f"--set={name}={value}" for name, value in (SMALL | ONCE).items()]
+    flags = [
+        f"--set={name}={value}"
+        for name, value in (SMALL | ONCE | {"discriminator_width": 64}).items()
+    ]
     run, data = tmp_path / "run", tmp_path / "rows.npy"
     assert "3 of 32 generators" in madgan("train", data, "--out", run, "--steps", 200, *flags)
     np.testing.assert_allclose(mg.load(run).state.weights[:3], [0.75, 0.2, 0.05], atol=0.03)
