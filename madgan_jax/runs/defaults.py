@@ -56,6 +56,9 @@ _PENALISED_POINTS = {
     "steps": 20_000,
 }
 
+# Fitting Gaussians takes the cube of the columns.
+_MOST_PLACED_COLUMNS = 128
+
 _LABELLED_POINTS = {"core": "ct-semi", "nets": "relu", "dropout": 0.1, "steps": 5_000}
 
 _IMAGES = {
@@ -133,8 +136,10 @@ def _for_points(dataset: Dataset, method: str, labelled: bool) -> dict[str, Any]
         return settings | _LABELLED_POINTS
     if method != "balanced":
         return settings | (_PENALISED_POINTS if method in _PENALISED else {})
+    is_wide = columns > _MOST_PLACED_COLUMNS
     return settings | {
-        "nets": "placed",
+        "nets": "relu" if is_wide else "placed",
+        "code_size": 16 if is_wide else 0,
         # Each generator's Gaussian costs the discriminator the square of the columns.
         "generators": min(32, max(4, 2**13 // columns**2)),
         "generator_width": 128,
