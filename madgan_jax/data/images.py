@@ -115,7 +115,8 @@ def _in_eight_bits(image: Image.Image) -> Image.Image:
             f"its pixels run from {pixels.min():g} to {pixels.max():g}, not within 0 to {white}"
         )
     grey = np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
-    grey[pixels == image.info.get("transparency", -1)] = 255
+    if "transparency" in image.info:
+        grey[pixels == image.info["transparency"]] = 255
     return Image.fromarray(grey)
 
 
