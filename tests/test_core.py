@@ -106,7 +106,14 @@ def test_a_condition_reaches_both_networks():
 
 
 # ct-semi's generator matches features, of which these nets have fewer than pixels.
-@pytest.mark.parametrize("name", [name for name in mg.METHODS if name != "ct-semi"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in ("balanced", "madgan") else pytest.mark.slow)
+        for name in mg.METHODS
+        if name != "ct-semi"
+    ],
+)
 def test_every_method_learns_images(name):
     """From grey to the pattern in the data."""
     pattern = np.where(np.indices((4, 4, 1)).sum(0) % 3, -0.7, 0.7).astype(np.float32)

@@ -45,8 +45,9 @@ class Verdict(NamedTuple):
 
     @classmethod
     def of(cls, output: Array) -> "Verdict":
-        names, scores = jnp.split(output[..., 1:], 2, -1)
-        return cls(names, output[..., :1] + scores)
+        """From a score that all generators share, k names, and k corrections of that score."""
+        k = output.shape[-1] // 2
+        return cls(output[..., 1 : 1 + k], output[..., :1] + output[..., 1 + k :])
 
     def log_posterior(self, prior: Array) -> Array:
         """log P(generator | x)."""
