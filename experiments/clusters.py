@@ -18,6 +18,8 @@ _THREE |= {"generators": 3}
 ARMS = {
     "mnist": {"data": "mnist"},
     "scenes": {"data": "scenes.zip"},
+    "mnist-short": {"data": "mnist", "steps": 6_000},
+    "scenes-small": {"data": "scenes.zip", "size": 32, "steps": 4_000},
     "three-scenes-madgan": _THREE | {"method": "madgan"},
     "three-scenes-balanced": _THREE,
     "three-scenes-without-agreement": _THREE | {"agreement": 0},
@@ -27,7 +29,7 @@ ARMS = {
 def measure(arm: harness.Arm) -> harness.Result:
     settings = dict(arm.settings)
     source, classes = arm.data / settings.pop("data"), settings.pop("classes", None)
-    dataset = mg.data.load(source, settings.pop("size", None))
+    dataset = mg.data.load(source, settings.get("size"))
     chosen = np.isin(dataset.labels, classes or dataset.labels)
     run = arm.train(dataset.examples[chosen] if classes else source, **settings)
 
