@@ -7,7 +7,7 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax.play import Round
-from madgan_jax.runs.build import NETS
+from madgan_jax.runs.build import NETS, Body
 from tests.toys import KEY
 
 torch = pytest.importorskip("torch")
@@ -63,7 +63,7 @@ def assert_same(loss, gradient_layers, module, their_loss):
 def test_losses_and_gradients(method, nets, monkeypatch):
     shape, k = (1,) if nets == "mlp" else (32, 32, 3), 3 if method == "madgan" else 1
     real = np.random.default_rng(0).uniform(-1, 1, (4, *shape)).astype(np.float32)
-    body = NETS[nets].discriminator(shape, 2, method == "madgan", 0)
+    body = NETS[nets].discriminator(Body(shape, 2, method == "madgan", 0, False, 1))
     generator = NETS[nets].generator(shape, 2).split()
     gan = mg.METHODS[method](
         generator, body, generators=k, latent=5, discriminator_optimizer=optax.identity()
