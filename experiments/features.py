@@ -1,7 +1,7 @@
 """The discriminator's features on SVHN: the error of a linear SVM on 1,000 labels.
 
 The data is `svhn`, with train.npz and test.npz, each with `images` and `labels`. The GANs see the
-training images without their labels, for as many steps as fit into ten minutes of two cores.
+training images without their labels, for about as many steps as fit into ten minutes of two cores.
 """
 
 from pathlib import Path

@@ -78,7 +78,8 @@ def main(
     if options.action == "table":
         results = {arm: json.loads(p.read_text()) for arm, p in paths.items() if p.exists()}
         missing = ", ".join(f"`{arm}`" for arm in paths if arm not in results)
-        print(table(results) + (f"\n\nNot run: {missing}." if missing else ""))
+        parts = [table(results) if results else "", missing and f"Not run: {missing}."]
+        print("\n\n".join(filter(None, parts)))
         return
     overrides = dict(setting.split("=", 1) for setting in options.set)
     for arm, path in paths.items():

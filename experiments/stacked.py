@@ -1,7 +1,7 @@
 """Stacked MNIST: `balanced` with no flags, against rivals on its nets, and with parts taken out.
 
-The data is `mnist`, a folder of idx files. A rival's steps are as many as fit into ten minutes of
-two cores, by `python -m experiments.speed.shapes`; an ablation's, into five.
+The data is `mnist`, a folder of idx files. A rival's steps are about as many as fit into ten minutes
+of two cores, by `python -m experiments.speed.shapes`; an ablation's, into five.
 """
 
 import madgan_jax as mg
@@ -46,9 +46,12 @@ def table(results: dict[str, harness.Result]) -> str:
     def cells(scores: dict[str, float]) -> list[str]:
         return [f"{scores['modes']:,}", f"{scores['kl']:.3f}", f"{scores['sure']:.1%}"]
 
-    rows = [[f"`{arm}`", f"{r['steps']:,}", *cells(r["scores"])] for arm, r in results.items()]
-    floors = [["floor", "", *cells(r["floor"])] for r in results.values()]
-    return harness.markdown(["arm", "steps", "modes", "KL", "sure"], floors[:1] + rows)
+    rows = [
+        [f"`{arm}`", f"{r['steps']:,}", f"{r['seconds'] / 60:.1f}", *cells(r["scores"])]
+        for arm, r in results.items()
+    ]
+    floors = [["floor", "", "", *cells(r["floor"])] for r in results.values()]
+    return harness.markdown(["arm", "steps", "minutes", "modes", "KL", "sure"], floors[:1] + rows)
 
 
 if __name__ == "__main__":

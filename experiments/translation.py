@@ -1,7 +1,7 @@
 """Diverse translation from edges to shoes, at 64 pixels.
 
 The data is `edges2shoes`, with side-by-side files in `train` and `val` and the edges on the right.
-Each arm's steps are at most as many as fit into fifteen minutes of two cores.
+Each arm is meant to take at most fifteen minutes of two cores.
 """
 
 import jax
