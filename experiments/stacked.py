@@ -1,7 +1,7 @@
 """Stacked MNIST: `balanced` with no flags, against rivals on its nets, and with parts taken out.
 
-The data is `mnist`, a folder of idx files. A rival's steps are about as many as fit into ten minutes
-of two cores, by `python -m experiments.speed.shapes`; an ablation's, into five.
+The data is `mnist`, a folder of idx files. A rival's steps are about as many as fit into ten
+minutes of two cores, by `python -m experiments.speed.shapes`; an ablation's, into five.
 """
 
 import madgan_jax as mg
