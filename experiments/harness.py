@@ -9,6 +9,7 @@ FOLDER holds the data that the script names. Runs are kept in `--runs`, so the s
 import argparse
 import dataclasses
 import json
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,8 @@ def main(
     overrides = dict(setting.split("=", 1) for setting in options.set)
     for arm, path in paths.items():
         runs = options.runs / name
+        start = time.process_time()
         result = measure(Arm(arm, arms[arm], options.data, runs, overrides, options.seeds))
+        result["core_seconds"] = round(time.process_time() - start)  # with compiling and scoring
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result) + "\n")

@@ -55,7 +55,9 @@ def as_matrix_products(
     specs = (rhs_spec, out_spec, lhs_spec)
     role = min(range(3), key=lambda i: (0 not in specs[i][2:], math.prod(sizes[i])))
     product = (_kernel_is_rhs, _kernel_is_result, _kernel_is_lhs)[role]
-    convolve = functools.partial(product, geometry=geometry, dtype=dtype)
+    # Whether the kernel is stored with its two channel axes the other way round from here.
+    swapped = (rhs_spec[0] < rhs_spec[1], out_spec[0] > out_spec[1], lhs_spec[0] < lhs_spec[1])
+    convolve = functools.partial(product, geometry=geometry, storage=_Storage(dtype, swapped[role]))
 
     groups = feature_group_count * batch_group_count
     if groups == 1:
@@ -81,44 +83,53 @@ class _Geometry(NamedTuple):
     rhs_step: Sequence[int]
 
 
-def _kernel_is_rhs(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
+class _Storage(NamedTuple):
+    dtype: jnp.dtype
+    transposed: bool
+
+    @property
+    def flipped(self) -> "_Storage":
+        return self._replace(transposed=not self.transposed)
+
+
+def _kernel_is_rhs(lhs: Array, rhs: Array, geometry: _Geometry, storage: _Storage) -> Array:
     if max(geometry.stride) > 1:
         lhs, geometry = _with_zeros(lhs, geometry)
     size, stride, low, lhs_step, rhs_step = geometry
     grid, taps = lhs.shape[1:-1], rhs.shape[:-2]
     if max(lhs_step) == 1:
         axes = map(Axis, grid, size, taps, stride, rhs_step, low)
-        return _lowering(axes, len(lhs), rhs.shape[-2:], dtype).down(lhs, rhs)
+        return _lowering(axes, len(lhs), rhs.shape[-2:], storage).down(lhs, rhs)
     low = [(n - 1) * step - start for n, step, start in zip(taps, rhs_step, low, strict=True)]
     axes = map(Axis, size, grid, taps, lhs_step, rhs_step, low)
     kernel = jnp.flip(rhs, range(len(taps))).swapaxes(-1, -2)
-    return _lowering(axes, len(lhs), rhs.shape[-2:], dtype).up(lhs, kernel)
+    return _lowering(axes, len(lhs), rhs.shape[-2:], storage.flipped).up(lhs, kernel)
 
 
-def _kernel_is_result(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
+def _kernel_is_result(lhs: Array, rhs: Array, geometry: _Geometry, storage: _Storage) -> Array:
     if max(geometry.rhs_step) > 1:
         lhs, geometry = _with_zeros(lhs, geometry)
     if max(geometry.lhs_step) > 1:
-        return _exchanged(_kernel_is_result, lhs, rhs, geometry, dtype)
+        return _exchanged(_kernel_is_result, lhs, rhs, geometry, storage.flipped)
     fine, coarse = lhs.swapaxes(0, -1), jnp.moveaxis(rhs, -2, 0)
     taps, dilation, low, _, stride = geometry
     axes = map(Axis, fine.shape[1:-1], coarse.shape[1:-1], taps, stride, dilation, low)
-    lowering = _lowering(axes, len(fine), (fine.shape[-1], coarse.shape[-1]), dtype)
+    lowering = _lowering(axes, len(fine), (fine.shape[-1], coarse.shape[-1]), storage)
     return jnp.moveaxis(lowering.kernel(fine, coarse), -2, 0)
 
 
-def _kernel_is_lhs(lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype) -> Array:
-    return _exchanged(_kernel_is_rhs, lhs, rhs, geometry, dtype)
+def _kernel_is_lhs(lhs: Array, rhs: Array, geometry: _Geometry, storage: _Storage) -> Array:
+    return _exchanged(_kernel_is_rhs, lhs, rhs, geometry, storage)
 
 
 def _exchanged(
-    product: Callable[..., Array], lhs: Array, rhs: Array, geometry: _Geometry, dtype: jnp.dtype
+    product: Callable[..., Array], lhs: Array, rhs: Array, geometry: _Geometry, storage: _Storage
 ) -> Array:
     """With its operands exchanged, a convolution gives the mirror image of its result."""
     size, stride, low, lhs_step, rhs_step = geometry
     low = [(n - 1) * step - start for n, step, start in zip(size, stride, low, strict=True)]
     as_lhs, as_rhs = jnp.moveaxis(rhs, -1, 0), jnp.moveaxis(lhs, 0, -1)
-    out = product(as_lhs, as_rhs, _Geometry(size, stride, low, rhs_step, lhs_step), dtype)
+    out = product(as_lhs, as_rhs, _Geometry(size, stride, low, rhs_step, lhs_step), storage)
     return jnp.flip(out, range(1, out.ndim - 1)).swapaxes(0, -1)
 
 
@@ -130,9 +141,9 @@ def _with_zeros(lhs: Array, geometry: _Geometry) -> tuple[Array, _Geometry]:
 
 
 def _lowering(
-    axes: Iterable[Axis], batch: int, channels: Sequence[int], dtype: jnp.dtype
+    axes: Iterable[Axis], batch: int, channels: Sequence[int], storage: _Storage
 ) -> Banded | Winograd:
     axes = list(axes)
     if min(channels) >= WIDE and all(axis.dilation == 1 for axis in axes):
-        return Winograd(axes, batch, dtype)
-    return Banded(axes, dtype)
+        return Winograd(axes, batch, *storage)
+    return Banded(axes, storage.dtype)

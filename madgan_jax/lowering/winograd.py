@@ -6,6 +6,7 @@ stride 1 with two or three taps. Two outputs of that take 3 products in place of
 """
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -48,10 +49,17 @@ FEWEST_ROWS = 512
 
 
 class Winograd:
-    """The three products of one convolution."""
+    """The three products of one convolution.
 
-    def __init__(self, axes: Sequence[Axis], batch: int, dtype: jnp.dtype) -> None:
-        self.axes, self.batch, self.dtype = axes, batch, dtype
+    XLA vectorises a loop only if its last axis is one that it reads in order. So channels are never
+    merged with another axis before a matrix is in memory, and a kernel that is stored `transposed`,
+    with the coarse side's channels first, stays so.
+    """
+
+    def __init__(
+        self, axes: Sequence[Axis], batch: int, dtype: jnp.dtype, transposed: bool
+    ) -> None:
+        self.axes, self.batch, self.dtype, self.transposed = axes, batch, dtype, transposed
         worthwhile = batch * math.prod(axis.coarse for axis in axes) >= FEWEST_ROWS
         self.filters = []
         for axis in axes:
@@ -61,34 +69,48 @@ class Winograd:
             self.filters.append(_MINIMAL.get(taps, direct) if minimal else direct)
         self.strides = [axis.stride for axis in axes]
         self.tiles = [-(-a.coarse // f.tile) for a, f in zip(axes, self.filters, strict=True)]
+        self.subscripts = "nk" if transposed else "kn"
+        # How much of a cell each product needs: an odd kernel ends within its last cell.
+        self.spans = list(itertools.product(*map(_spans, axes, self.filters)))
 
     def down(self, fine: Array, kernel: Array) -> Array:
-        terms = self._products("mk,kn->mn", self._from_fine(fine), self._from_kernel(kernel))
+        subscripts = f"mk,{self.subscripts}->mn"
+        terms = _products(subscripts, self._from_fine(fine), self._from_kernel(kernel))
         terms = [term.reshape(self.batch, *self.tiles, -1) for term in terms]
         coarse = self._fold(terms, [f.outputs for f in self.filters])
         return window(coarse, [0] * len(self.axes), [axis.coarse for axis in self.axes])
 
     def up(self, coarse: Array, kernel: Array) -> Array:
-        terms = self._products("mn,kn->mk", self._from_coarse(coarse), self._from_kernel(kernel))
-        terms = [term.reshape(self.batch, *self.tiles, *self.strides, -1) for term in terms]
+        subscripts = f"mn,{self.subscripts}->mk"
+        terms = _products(subscripts, self._from_coarse(coarse), self._from_kernel(kernel))
+        terms = self._whole_cells(terms, (self.batch, *self.tiles))
         fine = interleave(self._fold(terms, [f.inputs for f in self.filters]), len(self.axes))
         return window(fine, [axis.low for axis in self.axes], [axis.fine for axis in self.axes])
 
     def kernel(self, fine: Array, coarse: Array) -> Array:
-        terms = self._products("mk,mn->kn", self._from_fine(fine), self._from_coarse(coarse))
-        cells = (1,) * (1 + len(self.axes))
-        terms = [term.reshape(*cells, *self.strides, -1) for term in terms]
+        sides = self._from_fine(fine), self._from_coarse(coarse)
+        if self.transposed:
+            terms = self._whole_cells(_products("mn,mk->nk", *sides[::-1]), coarse.shape[-1:])
+            terms = [jnp.moveaxis(term, 0, -2) for term in terms]
+        else:
+            terms = self._whole_cells(_products("mk,mn->kn", *sides), (), coarse.shape[-1:])
         for i, f in reversed(list(enumerate(self.filters))):
-            terms = [
-                jnp.concatenate(_mix(f.taps.T, group), 1 + i)
-                for group in _groups(terms, len(f.taps))
-            ]
-        taps = [axis.taps for axis in self.axes]
-        kernel = window(interleave(terms[0], len(taps)), [0] * len(taps), taps)
-        return kernel.reshape(*taps, fine.shape[-1], coarse.shape[-1])
+            groups = _groups(terms, len(f.taps))
+            terms = [jnp.concatenate(_mix(f.taps.T, group), i) for group in groups]
+        kernel = terms[0][*(slice(axis.taps) for axis in self.axes)]
+        return kernel.swapaxes(-1, -2) if self.transposed else kernel
 
-    def _products(self, subscripts: str, left: list[Array], right: list[Array]) -> list[Array]:
-        return [product(subscripts, a, b) for a, b in zip(left, right, strict=True)]
+    def _whole_cells(
+        self, terms: list[Array], before: Sequence[int], after: Sequence[int] = ()
+    ) -> list[Array]:
+        """Each matrix as `[*before, *cell, channels, *after]`, with zeros beyond its span."""
+
+        def whole(term: Array, span: Sequence[int]) -> Array:
+            lacking = [(0, stride - n) for stride, n in zip(self.strides, span, strict=True)]
+            edges = [(0, 0)] * len(before) + lacking + [(0, 0)] * (1 + len(after))
+            return jnp.pad(term.reshape(*before, *span, -1, *after), edges)
+
+        return list(map(whole, terms, self.spans))
 
     def _from_fine(self, fine: Array) -> list[Array]:
         lengths = [
@@ -97,25 +119,37 @@ class Winograd:
         ]
         fine = window(settled(fine, self.dtype), [-axis.low for axis in self.axes], lengths)
         cells = settled(separate(fine, self.strides), self.dtype)
-        return self._unfold(cells, [f.inputs for f in self.filters])
+        terms = self._unfold(cells, [f.inputs for f in self.filters])
+        return [
+            self._matrix(term[..., *map(slice, span), :], 1 + len(span))
+            for term, span in zip(terms, self.spans, strict=True)
+        ]
 
     def _from_coarse(self, coarse: Array) -> list[Array]:
         lengths = [tiles * f.tile for tiles, f in zip(self.tiles, self.filters, strict=True)]
         coarse = window(settled(coarse, self.dtype), [0] * len(lengths), lengths)
-        return self._unfold(coarse, [f.outputs for f in self.filters])
+        terms = self._unfold(coarse, [f.outputs for f in self.filters])
+        return [self._matrix(term, -1) for term in terms]
 
     def _from_kernel(self, kernel: Array) -> list[Array]:
-        lengths = [f.taps.shape[1] * s for f, s in zip(self.filters, self.strides, strict=True)]
-        grid = window(kernel.reshape(1, *kernel.shape[:-2], -1), [0] * len(lengths), lengths)
-        terms = [separate(grid, self.strides)]
-        for i, f in enumerate(self.filters):
-            split = (jnp.split(term, f.taps.shape[1], 1 + i) for term in terms)
+        kernel = kernel.swapaxes(-1, -2) if self.transposed else kernel
+        terms = [kernel]
+        for i, (f, axis) in enumerate(zip(self.filters, self.axes, strict=True)):
+            edges = [(0, 0)] * kernel.ndim
+            edges[i] = (0, -axis.taps % axis.stride)
+            split = (jnp.split(jnp.pad(term, edges), f.taps.shape[1], i) for term in terms)
             terms = [term for taps in split for term in _mix(f.taps, taps)]
-        return [settled(term, self.dtype).reshape(-1, kernel.shape[-1]) for term in terms]
+        terms = [term[*map(slice, span)] for term, span in zip(terms, self.spans, strict=True)]
+        if self.transposed:
+            return [self._matrix(jnp.moveaxis(term, -2, 0), 1) for term in terms]
+        return [self._matrix(term, -1) for term in terms]
+
+    def _matrix(self, term: Array, columns: int) -> Array:
+        """`term` in memory, with the axes from `columns` on as its columns."""
+        return settled(term, self.dtype).reshape(math.prod(term.shape[:columns]), -1)
 
     def _unfold(self, grid: Array, matrices: list[np.ndarray]) -> list[Array]:
-        """For each product, a matrix with a row for each tile of `grid`."""
-        grid = lax.collapse(grid, 1 + len(matrices))
+        """For each product, what it takes from each tile of `grid`."""
 
         def at(offsets: Sequence[int]) -> Array:
             part = grid
@@ -125,8 +159,7 @@ class Winograd:
 
         # All axes at once, so that each matrix is one pass over the grid and is rounded once.
         parts = list(map(at, np.ndindex(*(matrix.shape[1] for matrix in matrices))))
-        terms = _mix(functools.reduce(np.kron, matrices), parts)
-        return [settled(term, self.dtype).reshape(-1, grid.shape[-1]) for term in terms]
+        return _mix(functools.reduce(np.kron, matrices), parts)
 
     def _fold(self, terms: list[Array], matrices: list[np.ndarray]) -> Array:
         """The transpose of `_unfold`: overlapping tiles add up."""
@@ -137,6 +170,16 @@ class Winograd:
                 for group in _groups(terms, len(matrix))
             ]
         return terms[0]
+
+
+def _spans(axis: Axis, filter: Filter) -> list[int]:
+    """For each product, how many positions of a cell have a tap in it."""
+    firsts = (np.flatnonzero(row)[0] for row in filter.taps)
+    return [min(axis.stride, axis.taps - int(first) * axis.stride) for first in firsts]
+
+
+def _products(subscripts: str, left: list[Array], right: list[Array]) -> list[Array]:
+    return [product(subscripts, a, b) for a, b in zip(left, right, strict=True)]
 
 
 def _mix(matrix: np.ndarray, arrays: Sequence[Array]) -> list[Array]:
