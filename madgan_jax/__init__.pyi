@@ -34,6 +34,7 @@ from .play import Conditioned as Conditioned
 from .play import Discriminator as Discriminator
 from .play import Labelled as Labelled
 from .play import Play as Play
+from .play import Round as Round
 from .reconstruction import L1 as L1
 from .runs.report import compare as compare
 from .runs.run import Run as Run

@@ -14,6 +14,11 @@ from madgan_jax.step import State
 _MOST_POINTS, _MOST_VALUES = 2**15, 2**19
 
 
+def is_placed(state: State) -> bool:
+    """Whether the generators have a place that `start` can set."""
+    return any(PLACE in collections for collections in state.generator.statistics.values())
+
+
 def start(state: State, rows: np.ndarray, seed: int = 0) -> State:
     """Stand each generator of `nets.placed_generator` on a part of standardised `rows`.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import madgan_jax as mg
+from docs import api
 from madgan_jax.runs.build import NETS
 from madgan_jax.runs.config import Model, Training
 from madgan_jax.runs.options import option_types
@@ -33,3 +34,8 @@ def test_every_setting_and_choice_is_documented():
     names = {*Training.model_fields, *Model.model_fields, *options, *PRESETS, *NETS, *mg.METHODS}
     manual = "".join(PAGES.values())
     assert {name for name in names - {"options"} if f"`{name}`" not in manual} == set()
+
+
+def test_the_reference_is_current_and_names_all_that_is_public():
+    assert PAGES["api.md"] == api.render(), "run python -m docs.api"
+    assert [name for name in mg.__all__ if f"mg.{name}" not in PAGES["api.md"]] == []

@@ -2,7 +2,8 @@
 
     python -m experiments.speed [PRESET ...] [--rounds N] [--torch-python PATH]
 
-The first round tries each side's precisions and modes. Later rounds repeat each side's fastest.
+The first round tries each side's precisions, then PyTorch's other modes in its faster one. Later
+rounds repeat each side's fastest.
 """
 
 import argparse
@@ -22,12 +23,12 @@ from madgan_jax import data
 # The steps between rows of the log, on a CPU and on a GPU. A measurement lasts `ROWS` rows.
 WORKLOADS = {
     "madgan-gmm1d": (200, 200),
-    "madgan-stacked-mnist": (10, 50),
-    "madgan-svhn": (2, 50),
-    "cesgan-cifar10": (1, 10),
-    "madgan-edges2handbags": (2, 20),
+    "madgan-stacked-mnist": (20, 50),
+    "madgan-svhn": (5, 50),
+    "cesgan-cifar10": (2, 10),
+    "madgan-edges2handbags": (4, 20),
 }
-ROWS = 7
+ROWS = 5
 
 PROBE = """
 import json, time, jax, jax.numpy as jnp
@@ -96,8 +97,10 @@ def compare(
     # bfloat16 cannot resolve the mixture's raw values, so neither side may use it there.
     for precision in ["float32"] if preset == "madgan-gmm1d" else options.precisions:
         measure("jax", precision, "default")
-        for mode in modes:
-            measure("torch", precision, mode)
+        measure("torch", precision, modes[0])
+    best = fastest([r for r in results if r["side"] == "torch"])
+    for mode in modes[1:]:
+        measure("torch", best[0]["precision"], mode)
     for _ in range(options.rounds - 1):
         for side in ("jax", "torch"):
             best = fastest([r for r in results if r["side"] == side])

@@ -1,4 +1,4 @@
-"""Decoding a folder and writing samples, against PyTorch. Times are of whole processes.
+"""Decoding a folder, writing samples, and memory over a long run. Times are of whole processes.
 
 python -m experiments.speed.files [--torch-python PATH]
 """
@@ -59,6 +59,7 @@ def main(torch_python: str, scratch: Path) -> None:
         [*madgan, "train", data, "--preset=madgan-svhn", "--steps=1", "--out", scratch / "svhn"],
         **cache,
     )
+    launch([*madgan, "sample", scratch / "svhn", "--out", out], **cache)
     report(
         f"`sample`, {SAMPLES:,} from `madgan-svhn`",
         *madgan,
@@ -79,6 +80,23 @@ def main(torch_python: str, scratch: Path) -> None:
             out,
             precision,
         )
+
+    # The first run of each pair fills the cache, so that no compiler's memory hides the trainer's.
+    for name, source, steps in [
+        ("madgan-stacked-mnist", data, 60),
+        ("madgan-gmm1d", "gmm1d", 2_000),
+    ]:
+        train = [*madgan, "train", source, "--preset", name, "--set", f"log_every={steps // 10}"]
+        launch([*train, "--steps", steps, "--out", scratch / name], **cache)
+        for n in (steps, 10 * steps):
+            report(
+                f"`train`, {n:,} steps of `{name}`",
+                *train,
+                "--steps",
+                n,
+                "--out",
+                scratch / f"{name}{n}",
+            )
 
     launch([*madgan, "train", "ring", "--steps=1", "--out", scratch / "ring"], **cache)
     for n in (1_000, 10_000_000):

@@ -20,17 +20,13 @@ from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.training import prepare
 
 CASES = [
-    *(f"generators={k}" for k in (1, 16, 32)),
+    *(f"generators={k}" for k in (1, 32)),
     *(f"columns=2,generators={k}" for k in (1, 32)),
-    "columns=64",
-    "count=6000",
-    "count=6000,pixels=64",
-    "method=gan,discriminator_norm=true",
-    "method=madgan,preset=madgan-stacked-mnist",
+    "batch_size=37,generator_width=24,discriminator_width=40",
+    "channels=1,pixels=28",
+    *(f"count=100,pixels={pixels}" for pixels in (32, 64, 128)),
+    "preset=madgan-stacked-mnist",
     "method=madgan,generators=32",
-    "method=madgan,batch_size=37,generator_width=24,discriminator_width=40",
-    "method=madgan,channels=1,pixels=28",
-    *(f"method=madgan,count=10,pixels={pixels}" for pixels in (64, 128)),
     *(f"method={name}" for name in mg.METHODS if name not in ("balanced", "ct-semi")),
 ]
 
@@ -55,7 +51,7 @@ def measure(case: str) -> str:
     start = time.perf_counter()
     compiled = jax.jit(chunk, donate_argnums=0).lower(state, batch).compile()
     compiling, times = time.perf_counter() - start, []
-    for _ in range(5):
+    for _ in range(3):
         start = time.perf_counter()
         state = jax.block_until_ready(compiled(state, batch))
         times.append((time.perf_counter() - start) / len(keys))

@@ -11,7 +11,7 @@ from jax import Array
 from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.standard import binary_cross_entropy, fooling_loss
 from madgan_jax.latent import Latent
-from madgan_jax.play import Discriminator, Play, Round
+from madgan_jax.play import Discriminator, Headed, Play, Round
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -21,10 +21,12 @@ class Information(Adversary):
     Attributes:
         codes: The number of values that the code takes.
         weight: The weight of the mutual-information bound.
+        separate_q: Whether Q has a body of its own.
     """
 
     codes: int = 10
     weight: float = 1.0
+    separate_q: bool = False
 
     allows_patches = True
 
@@ -40,7 +42,11 @@ class Information(Adversary):
         return jnp.tile(z, (self.codes, 1)).at[:, -self.codes :].set(jnp.eye(self.codes))
 
     def head(self, round: Round) -> nn.Module:
-        return nn.Dense(1 + self.codes)  # D's logit, then Q's
+        return nn.Dense(1 if self.separate_q else 1 + self.codes)  # D's logit, then Q's
+
+    def networks(self, round: Round) -> dict[str, Headed]:
+        own = {"q": Headed(self.body, nn.Dense(self.codes))} if self.separate_q else {}
+        return super().networks(round) | own
 
     def realness(self, d: Discriminator, examples: Array) -> Array:
         return d(examples)[..., 0]
@@ -56,5 +62,6 @@ class Information(Adversary):
     def _code_loss(self, logits: Array, play: Play) -> Array:
         """-E log Q(c | G(z, c))."""
         code = play.z[:, -self.codes :]
-        guess = logits[:, 1:].reshape(len(code), -1, self.codes).mean(1)  # over any patches
+        guess = play.networks["q"](play.fake) if self.separate_q else logits[:, 1:]
+        guess = guess.reshape(len(code), -1, self.codes).mean(1)  # over any patches
         return self.weight * optax.losses.softmax_cross_entropy(guess, code).mean()

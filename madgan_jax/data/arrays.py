@@ -37,9 +37,7 @@ def read_array(
         raise MadganError(f"{name} holds {array.dtype}, not numbers")
     if array.size == 0 or not 1 <= array.ndim <= 4:
         raise MadganError(f"{name} has shape {array.shape}, which is neither a table nor images")
-    if labels is not None:
-        usable = labels.size == len(array) and labels.dtype.kind in "iu"
-        labels = labels.ravel() if usable else None
+    labels = _classes(labels.ravel()) if labels is not None and labels.size == len(array) else None
     if array.ndim <= 2:
         rows = _finite_blocks(array.reshape(len(array), -1), name)
         return Decoded((block.astype(np.float64) for block in rows), labels=labels)
@@ -101,6 +99,14 @@ def read_idx(path: Path, size: int | None) -> Decoded:
     """The images of an idx file, with the labels beside it if there are any."""
     labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
     return read_array(_idx(path), str(path), size, _idx(labels) if labels.exists() else None)
+
+
+def _classes(labels: np.ndarray) -> np.ndarray | None:
+    """Names, flags or whole numbers. Other numbers are measurements, not classes."""
+    if labels.dtype.kind in "SU":
+        return np.strings.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels
+    is_whole = labels.dtype.kind in "biuf" and np.isfinite(labels).all() and not (labels % 1).any()
+    return labels.astype(np.int64) if is_whole else None
 
 
 def _idx(path: Path) -> np.ndarray:

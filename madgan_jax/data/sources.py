@@ -30,6 +30,10 @@ _UNREADABLE = (
 )
 
 
+class NotImagesError(MadganError):
+    """A size was given for a table."""
+
+
 def load(data: Any, size: int | None = None) -> Dataset:
     """Load a DATA string, a path or an array.
 
@@ -50,7 +54,7 @@ def load(data: Any, size: int | None = None) -> Dataset:
         with _reading("the array"):
             dataset = store.in_memory(arrays.read_in_memory(data, size))
     if size is not None and not dataset.is_images:
-        raise MadganError(f"size is for images, but {dataset.source or 'the array'} is a table")
+        raise NotImagesError(f"size is for images, but {dataset.source or 'the array'} is a table")
     return dataset
 
 

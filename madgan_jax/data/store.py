@@ -18,7 +18,7 @@ from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically, cache_folder
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 4
+_DECODER_VERSION = 5
 
 _BESIDE = ("labels", "names")
 

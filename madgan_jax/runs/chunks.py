@@ -50,7 +50,7 @@ class Stepper:
         # It runs once, and optimising it would take longer than compiling the step.
         init = jax.jit(self.gan.init, compiler_options={"xla_backend_optimization_level": 0})
         state = init(self._key(0), example_batch(self.config.data))
-        if self.config.model and self.config.model.nets == "placed":
+        if placing.is_placed(state):
             # One copy of each row, or the fit would take repeats for evidence.
             rows = np.asarray(self._sources[0][: len(self.dataset)])
             state = placing.start(state, rows, self.config.training.seed)
@@ -65,10 +65,9 @@ class Stepper:
         """
         start, behind = int(state.step), None
         state = jax.device_put(state, NamedSharding(self.mesh, _EVERYWHERE))
-        key = self._key(1)
         while planned := plan(start):
             stop, wanted = planned
-            state, info = self._advance(state, key, self._batches(start, stop))
+            state, info = self.advance(state, *self.inputs(start, stop))
             ahead = (stop, info, _copy(state) if wanted else None)
             if behind:
                 yield _finished(*behind)
@@ -76,19 +75,8 @@ class Stepper:
         if behind:
             yield _finished(behind[0], behind[1], state)
 
-    @functools.cached_property
-    def _sources(self) -> list[Examples]:
-        units, dataset = self.config.data.units, self.dataset
-        sources = [units.for_training(dataset.examples)]
-        if isinstance(dataset, PartlyLabelled):
-            sources += [units.pack(dataset.known), dataset.targets]
-        return sources
-
-    def _key(self, purpose: int) -> Array:
-        return jax.random.fold_in(jax.random.key(self.config.training.seed), purpose)
-
-    def _batches(self, start: int, stop: int) -> list[Array]:
-        """The arguments of `as_batch`, for each batch of these steps."""
+    def inputs(self, start: int, stop: int) -> tuple[Array, list[Array]]:
+        """What `advance` takes for these steps: a key, and each batch's arguments of `as_batch`."""
         training = self.config.training
         shape = (stop - start, self.gan.step.batches, training.batch_size)
         per_step = shape[1] * shape[2]
@@ -102,10 +90,11 @@ class Stepper:
             sharding = NamedSharding(self.mesh, _BY_EXAMPLE)
             return jax.make_array_from_callback((*shape, *examples.shape[1:]), sharding, read)
 
-        return list(map(drawn, self._sources))
+        return self._key(1), list(map(drawn, self._sources))
 
     @functools.cached_property
-    def _advance(self) -> Callable[[State, Array, list[Array]], tuple[State, dict[str, Array]]]:
+    def advance(self) -> Callable[[State, Array, list[Array]], tuple[State, dict[str, Array]]]:
+        """`advance(state, *inputs)` takes a chunk of steps, and uses up the state."""
         several = self.mesh.size > 1
         step = dataclasses.replace(self.gan.step, axis_name=AXIS if several else None)
 
@@ -126,6 +115,17 @@ class Stepper:
             check_vma=False,  # It would refuse some users' modules that are right.
         )
         return jax.jit(mapped, donate_argnums=0)
+
+    @functools.cached_property
+    def _sources(self) -> list[Examples]:
+        units, dataset = self.config.data.units, self.dataset
+        sources = [units.for_training(dataset.examples)]
+        if isinstance(dataset, PartlyLabelled):
+            sources += [units.pack(dataset.known), dataset.targets]
+        return sources
+
+    def _key(self, purpose: int) -> Array:
+        return jax.random.fold_in(jax.random.key(self.config.training.seed), purpose)
 
 
 @jax.jit

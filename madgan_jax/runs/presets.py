@@ -106,6 +106,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "steps": 50_000,
         "codes": 156,
     },
+    "madgan-compositional-mnist": _MADGAN
+    | {
+        "nets": "dcgan",
+        "generator_width": 64,
+        "discriminator_width": 64,
+        "latent_size": 100,
+        "batch_size": 128,
+        "steps": 30_000,
+        "codes": 156,
+    },
     "madgan-svhn": _MADGAN
     | {
         "nets": "dcgan",

@@ -50,7 +50,7 @@ def resolve(
         if value is not None
     }
     is_pairs = isinstance(source, str) and source.partition(":")[0] in pairs.PREFIXES
-    given = _check(given, before, custom=gan is not None, is_pairs=is_pairs)
+    given = check(given, before, custom=gan is not None, is_pairs=is_pairs)
     if stored:
         _refuse_changes(before, given)
     preset = _preset(given)
@@ -90,7 +90,7 @@ def _preset(given: dict[str, Any]) -> dict[str, Any]:
     return PRESETS.get(given.get("preset", ""), {})
 
 
-def _check(
+def check(
     given: dict[str, Any], before: dict[str, Any], custom: bool, is_pairs: bool
 ) -> dict[str, Any]:
     """Parse the user's settings, before any time is spent on the data."""

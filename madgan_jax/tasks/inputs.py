@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 from madgan_jax import data
 from madgan_jax.data import Dataset, images, store
 from madgan_jax.data.dataset import blocks
+from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
 from madgan_jax.lowering import lowered
 from madgan_jax.runs.run import Run
@@ -65,10 +66,8 @@ def _load(run: Run, source: Any) -> Dataset:
     shape = run.config.data.shape
     try:
         return data.load(source, shape[0] if len(shape) == 3 and shape[0] == shape[1] else None)
-    except MadganError as error:
-        if str(error).startswith("size is for images"):  # The user gave no size.
-            raise _wrong_kind(run, source) from None
-        raise
+    except NotImagesError:  # Its message is of a size, which the user did not give.
+        raise _wrong_kind(run, source) from None
 
 
 def _wrong_kind(run: Run, source: Any) -> MadganError:

@@ -262,6 +262,14 @@ def test_infogan():
     )
 
 
+def test_infogan_with_a_separate_q():
+    game = Game(adversaries.Information, codes=4, separate_q=True)
+    real, fake = game.score(REAL), game.score(game.fake)
+    guess = affine(game.params["q"]["head"], np.tanh(game.fake))
+    information = -np.log(softmax(guess)[game.z[:, 3:] == 1]).mean()
+    game.check(cross_entropy(real, fake) + information, -np.log(sigmoid(fake)).mean() + information)
+
+
 def test_r3gan():
     game = Game(adversaries.Relativistic, gamma=3.0)
     gap = game.score(game.fake) - game.score(REAL)

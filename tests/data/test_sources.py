@@ -140,3 +140,20 @@ def test_every_epoch_is_a_shuffle_and_any_stretch_can_be_had_alone(count):
     if count > 1:
         assert (stream[:count] != stream[count : 2 * count]).any()
         assert (stream != shuffled(count, 4, 0, 210_000)).any()
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        (["cat", "dog"], ["cat", "dog"]),
+        ([b"cat", b"dog"], ["cat", "dog"]),
+        ([[3.0], [1.0]], [3, 1]),
+        ([True, False], [1, 0]),
+        ([0.5, 1.0], None),
+        ([np.nan, 1.0], None),
+    ],
+)
+def test_an_npz_has_classes_as_names_or_whole_numbers(tmp_path, saved, expected):
+    np.savez(tmp_path / "set.npz", images=np.zeros((2, 4, 4, 1), np.uint8), labels=saved)
+    labels = data.load(tmp_path / "set.npz").labels
+    assert (labels if labels is None else labels.tolist()) == expected

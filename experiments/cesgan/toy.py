@@ -1,0 +1,31 @@
+"""CES-GAN's section 5.2: the ring and the grid, beside its core alone."""
+
+import functools
+
+from experiments.cesgan import budgets
+from experiments.harness import Claim, Experiment, cheaper, scores
+
+PAPER = {
+    f"{name}-{method}": {"data": name, "preset": f"cesgan-{name}", "method": method, "seeds": 10}
+    for name in ("ring", "grid")
+    for method in ("ct-gan", "cesgan")
+}
+
+EXPERIMENT = Experiment(
+    __file__,
+    paper=PAPER,
+    cpu=cheaper(PAPER, **budgets.POINTS),
+    measure=functools.partial(scores.by_protocol, n=2_500),
+    published={"ring-cesgan": "24.8 modes; 99.9%; 0.01", "grid-cesgan": "24.9; 99.8%; 0.01"},
+    claims=[
+        Claim("It keeps the grid's modes", lambda score: score("grid-cesgan", "modes") >= 24.8),
+        Claim(
+            "99.8% of its samples are of high quality, which is above the floor",
+            lambda score: score("grid-cesgan", "high_quality") >= 0.996,
+        ),
+    ],
+)
+
+
+if __name__ == "__main__":
+    EXPERIMENT.main()

@@ -1,0 +1,169 @@
+"""An experiment: arms that each train some runs, and leave one file of results and one picture."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import madgan_jax as mg
+from experiments.harness import views
+from experiments.harness.claims import Claim, Results
+from experiments.harness.seeds import train_together
+from experiments.harness.sources import Sources
+from experiments.harness.trial import Result, Trial, about
+from madgan_jax.data.mixtures import MIXTURES
+from madgan_jax.runs import devices, pictures
+
+Arms = dict[str, dict[str, Any]]
+"""For each arm its "data", the keywords of `mg.train`, and perhaps a number of "seeds" and the
+"run" of another script's arm that it shares."""
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "results"
+
+_SMOKE = {"steps": 2, "batch_size": 4, "generator_width": 4, "discriminator_width": 4}
+_MOST_IN_SMOKE = {"size": 16, "labels": 20, "seeds": 2}
+
+
+def cheaper(arms: Arms, own: Arms | None = None, **settings: Any) -> Arms:
+    """The same arms with other `settings`, and for some their `own`."""
+    return {name: arm | settings | (own or {}).get(name, {}) for name, arm in arms.items()}
+
+
+def draw_samples(trial: Trial, run: mg.Run, path: Path) -> None:
+    """Points over the data, or a row of images for each generator."""
+    dataset = trial.stepper.dataset
+    count = max(25, 8 * len(run.in_use)) if dataset.is_images else None
+    pictures.draw_samples(run, path, count, data=dataset)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """One table or figure.
+
+    Attributes:
+        script: Its file, whose path names the experiment.
+        cpu: The arms, at a size for two cores.
+        measure: Scores one trial's run.
+        paper: The arms as published, if this is a paper's.
+        published: For each arm, the paper's scores.
+        claims: What the paper concludes from them.
+        draw: Saves an arm's picture, from its first seed.
+        table: In place of `views.score_tables`.
+    """
+
+    script: str
+    cpu: Arms
+    measure: Callable[[Trial, mg.Run], Result]
+    paper: Arms = dataclasses.field(default_factory=dict)
+    published: dict[str, str] = dataclasses.field(default_factory=dict)
+    claims: Sequence[Claim] = ()
+    draw: Callable[[Trial, mg.Run, Path], None] | None = draw_samples
+    table: Callable[[Results], str] | None = None
+
+    @property
+    def name(self) -> str:
+        return Path(self.script).relative_to(ROOT).with_suffix("").as_posix()
+
+    def arms(self, budget: str) -> Arms:
+        if budget != "smoke":
+            return getattr(self, budget)
+        return {
+            name: arm | _SMOKE | {k: min(arm[k], n) for k, n in _MOST_IN_SMOKE.items() if k in arm}
+            for name, arm in self.cpu.items()
+        }
+
+    def trials(
+        self, arm: str, budget: str, sources: Sources, runs: Path, overrides: dict[str, str]
+    ) -> list[Trial]:
+        """An arm's trials, one for each seed."""
+        settings = self.arms(budget)[arm] | overrides
+        spec, seeds = settings.pop("data"), int(settings.pop("seeds", 1))
+        out = runs / budget / settings.pop("run", f"{self.name}/{arm}")
+        return [
+            Trial(arm, budget, spec, settings | {"seed": seed}, sources, Path(f"{out}-{seed}"))
+            for seed in range(seeds)
+        ]
+
+    def run(self, trials: list[Trial], results: Path) -> None:
+        """Train or resume one arm, then write its results and its picture."""
+        first = trials[0]
+        is_small = len(trials) > 1 and first.spec in MIXTURES
+        runs = train_together(trials) if is_small else [trial.train() for trial in trials]
+        seeds = [about(run) | self.measure(t, run) for t, run in zip(trials, runs, strict=True)]
+        path = results / self.name / f"{first.arm}.{first.budget}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(seeds) + "\n")
+        if self.draw:
+            self.draw(first, runs[0], path.with_suffix(".png"))
+
+    def files(self, folder: Path, suffix: str) -> dict[tuple[str, str], Path]:
+        """The results or pictures that exist, by budget and arm."""
+        paths = {
+            (budget, arm): folder / self.name / f"{arm}.{budget}{suffix}"
+            for budget in ("paper", "cpu", "smoke")
+            for arm in self.arms(budget)
+        }
+        return {key: path for key, path in paths.items() if path.exists()}
+
+    def report(self, folder: Path = RESULTS) -> str:
+        """The table, the arms that have not been run, and the verdict on each claim."""
+        results: Results = {"paper": {}, "cpu": {}, "smoke": {}}
+        for (budget, arm), path in self.files(folder, ".json").items():
+            results[budget][arm] = json.loads(path.read_text())
+        parts = [self.table(results) if self.table else views.score_tables(results, self.published)]
+        missing = [
+            f"`{arm}`" + (f" (published: {self.published[arm]})" if arm in self.published else "")
+            for arm in self.paper | self.cpu
+            if not any(arm in own for own in results.values())
+        ]
+        parts.append(f"Not run: {', '.join(missing)}." if missing else "")
+        if self.claims:
+            verdicts = ([claim.words, claim.verdict(results)] for claim in self.claims)
+            parts.append(views.markdown(["the paper's claim", "verdict"], verdicts))
+        return "\n\n".join(filter(None, parts))
+
+    def main(self, argv: Sequence[str] | None = None) -> None:
+        """The script's command line."""
+        parser = self._parser()
+        options = parser.parse_args(argv)
+        budget, is_smoke = options.budget, options.budget == "smoke"
+        known = list(self.arms(budget))
+        if unknown := set(options.arms) - set(known):
+            parser.error(f"unknown arm {min(unknown)}; choose from {', '.join(known)}")
+        if unpaired := [text for text in options.set if "=" not in text]:
+            parser.error(f"{unpaired[0]!r} is not KEY=VALUE")
+        overrides = dict(text.split("=", 1) for text in options.set)
+        folders = [Path(text) for text in options.data if "=" not in text]
+        named = dict(text.split("=", 1) for text in options.data if "=" in text)
+        default = options.runs / "stand-ins" if is_smoke else Path("data")
+        sources = Sources((folders or [default])[-1], named, stand_ins=is_smoke and not folders)
+        # Only the arms as they are written belong among the recorded results.
+        is_recorded = not is_smoke and not overrides.keys() - {"seeds"}
+        results = options.results or (RESULTS if is_recorded else options.runs / "results")
+        try:
+            with devices.compilation_cached():
+                for arm in options.arms or (known[-1:] if is_smoke else known):
+                    self.run(self.trials(arm, budget, sources, options.runs, overrides), results)
+        except mg.MadganError as error:
+            parser.exit(1, f"{self.name}: {error}\n")
+
+        out, report = options.runs / budget / self.name, self.report(results)
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "table.md").write_text(report + "\n")
+        if drawn := {a: p for (b, a), p in self.files(results, ".png").items() if b == budget}:
+            views.save_figure(out / "figure.png", drawn)
+        print(report)
+
+    def _parser(self) -> argparse.ArgumentParser:
+        parser = argparse.ArgumentParser(description="See docs/experiments.md.")
+        add, budgets = parser.add_argument, ["smoke", "cpu", *["paper"] * bool(self.paper)]
+        add("arms", nargs="*", metavar="ARM", help=f"of {', '.join(self.cpu)} (default: all)")
+        add("--budget", choices=budgets, default="cpu")
+        add("--data", metavar="FOLDER|NAME=DATA", action="append", default=[])
+        add("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting, or seeds")
+        add("--runs", metavar="FOLDER", type=Path, default=Path("runs"))
+        add("--results", metavar="FOLDER", type=Path)
+        return parser

@@ -1,0 +1,27 @@
+"""MAD-GAN's Figures 9 and 10: three heads on one trunk, on CelebA and ImageNet."""
+
+from experiments.harness import Claim, Experiment, cheaper, scores
+
+PAPER = {
+    "imagenet": {"data": "imagenet", "preset": "madgan-imagenet"},
+    "celeba-gan": {"data": "celeba", "preset": "madgan-celeba", "method": "gan"},
+    "celeba": {"data": "celeba", "preset": "madgan-celeba"},
+}
+_NARROW = {"generator_width": 8, "discriminator_width": 8, "batch_size": 16, "steps": 4_000}
+
+EXPERIMENT = Experiment(
+    __file__,
+    paper=PAPER,
+    cpu=cheaper(PAPER, {"imagenet": {"data": "cifar10"}}, data="scenes", **_NARROW),
+    measure=scores.by_features,
+    claims=[
+        Claim(
+            "The faces are diverse: a higher recall than one generator's",
+            lambda score: score("celeba", "recall") > score("celeba-gan", "recall"),
+        )
+    ],
+)
+
+
+if __name__ == "__main__":
+    EXPERIMENT.main()

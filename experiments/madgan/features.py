@@ -1,0 +1,84 @@
+"""MAD-GAN's Table 13: the error of a linear SVM on the discriminator's features of SVHN."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import LinearSVC
+
+import madgan_jax as mg
+from experiments.harness import Claim, Experiment, Result, Trial
+from madgan_jax.runs.labels import with_labels
+
+LABELS, DRAWS = 1_000, 3
+PENALTIES = (3e-4, 1e-3, 3e-3, 1e-2)
+
+
+def arms(common: dict[str, Any], steps: dict[str, int]) -> dict[str, dict[str, Any]]:
+    """`steps` has each method's steps with one generator, where they are to be shared out."""
+    methods = {"pixels": ("gan", 1), "untrained": ("gan", 1), "gan": ("gan", 1)}
+    methods |= {f"{name}-{k}": (name, k) for name in ("madgan-sim", "madgan") for k in (2, 3, 4)}
+    return {
+        arm: {"data": "svhn", "method": method, "generators": k}
+        | common
+        | ({"steps": steps[method] // k} if steps else {})
+        | ({"weight": 1e-4} if method == "madgan-sim" else {})
+        | ({"steps": 0} if arm in ("pixels", "untrained") else {})
+        for arm, (method, k) in methods.items()
+    }
+
+
+def fit(rows: np.ndarray, labels: np.ndarray) -> Any:
+    """An L2-SVM on standardised features, with C cross-validated on the same labels.
+
+    The weights lie in the span of the examples, so fitting in a basis of that span gives the same
+    SVM from at most as many columns as there are labels.
+    """
+    scaler = StandardScaler().fit(rows)
+    basis, _ = np.linalg.qr(scaler.transform(rows).T)
+    reduce = FunctionTransformer(lambda x: scaler.transform(x) @ basis)
+    svm = LinearSVC(dual=True, tol=0.1, random_state=0)  # LIBLINEAR's own tolerance for the dual
+    search = GridSearchCV(svm, {"C": PENALTIES}, cv=3)
+    return make_pipeline(reduce, search).fit(rows, labels)
+
+
+def measure(trial: Trial, run: mg.Run) -> Result:
+    train, test = trial.load("svhn"), trial.sources.test("svhn")
+
+    def rows(images: np.ndarray) -> np.ndarray:
+        if trial.arm == "pixels":
+            return images.reshape(len(images), -1).astype(np.float32)
+        return mg.features(run, images)
+
+    test_rows, errors = rows(test.examples[:]), []
+    for seed in range(DRAWS):
+        labelled = with_labels(train, trial.count(LABELS), None, seed)
+        svm = fit(rows(labelled.known), np.array(labelled.classes, int)[labelled.targets])
+        errors.append(1 - svm.score(test_rows, test.labels))
+    return {"scores": {"error": np.mean(errors), "error_deviation": np.std(errors)}}
+
+
+EXPERIMENT = Experiment(
+    __file__,
+    paper=arms({"preset": "madgan-svhn"}, {}),
+    cpu=arms(
+        {"discriminator_norm": True, "generator_rate": 5e-4, "shared_layers": -1},
+        {"gan": 21_000, "madgan": 15_000, "madgan-sim": 7_500},
+    ),
+    measure=measure,
+    published={"gan": "22.48%", "madgan-2": "20.5%", "madgan-3": "18.2%", "madgan-4": "17.5%"}
+    | {"madgan-sim-2": "20.2%", "madgan-sim-3": "19.6%", "madgan-sim-4": "18.3%"},
+    claims=[
+        Claim(
+            f"The features of `{arm}` are better than DCGAN's",
+            lambda score, arm=arm: score(arm, "error") < score("gan", "error"),
+        )
+        for arm in ("madgan-3", "madgan-sim-3")
+    ],
+)
+
+
+if __name__ == "__main__":
+    EXPERIMENT.main()

@@ -1,0 +1,33 @@
+"""The nine methods of MAD-GAN's Tables 1, 3 and 4."""
+
+from typing import Any
+
+from experiments.harness import Claim
+
+METHODS = ("gan", "wgan", "began", "gogan", "unrolled", "modereg", "infogan", "magan", "madgan")
+
+
+def arms(**settings: Any) -> dict[str, dict[str, Any]]:
+    return {method: settings | {"method": method} for method in METHODS}
+
+
+def published(*columns: list[Any]) -> dict[str, str]:
+    """From a list for each score, in the order of `METHODS`."""
+    rows = zip(METHODS, *columns, strict=True)
+    return {method: "; ".join(f"{value:,}" for value in row) for method, *row in rows}
+
+
+CLAIMS = [
+    Claim(
+        "MAD-GAN has the lowest KL of the nine",
+        lambda score: min(METHODS, key=lambda method: score(method, "kl")) == "madgan",
+    ),
+    Claim(
+        "Its KL is below that of one generator (`gan`)",
+        lambda score: score("madgan", "kl") < score("gan", "kl"),
+    ),
+    Claim(
+        "Naming the generator matters: its KL is below MA-GAN's",
+        lambda score: score("madgan", "kl") < score("magan", "kl"),
+    ),
+]

@@ -1,0 +1,28 @@
+"""MAD-GAN's Table 3: nine methods on Stacked MNIST, with the small nets of its Tables 6 and 7."""
+
+import functools
+
+from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.madgan import rivals
+
+PAPER = rivals.arms(data="stacked:mnist", preset="madgan-stacked-mnist")
+PAPER["infogan"] |= {"latent_size": 100}
+
+EXPERIMENT = Experiment(
+    __file__,
+    paper=PAPER,
+    cpu=cheaper(PAPER, steps=8_000, batch_size=32),
+    measure=functools.partial(scores.by_protocol, n=25_600),
+    published=rivals.published(
+        [712, 868, 819, 672, 842, 827, 840, 700, 890],
+        [2.15, 1.02, 1.89, 2.89, 1.29, 1.79, 2.75, 3.4, 0.91],
+    ),
+    claims=[
+        *rivals.CLAIMS,
+        Claim("It covers 890 modes or more", lambda score: score("madgan", "modes") >= 890),
+    ],
+)
+
+
+if __name__ == "__main__":
+    EXPERIMENT.main()

@@ -1,0 +1,43 @@
+"""MNIST with its threes cut to 1% of the data."""
+
+import numpy as np
+
+import madgan_jax as mg
+from experiments.harness import Experiment, Result, Trial
+from madgan_jax.data.triples import frame
+from madgan_jax.metrics.classifier import predict
+from madgan_jax.tasks.digits import Reader
+
+DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
+
+
+def few_threes(trial: Trial) -> np.ndarray:
+    mnist = trial.load("mnist")
+    kept = mnist.labels != DIGIT
+    kept[np.flatnonzero(~kept)[: round(kept.sum() * SHARE / (1 - SHARE))]] = True
+    return mnist.examples[kept]
+
+
+def measure(trial: Trial, run: mg.Run) -> Result:
+    mnist = trial.load("mnist")
+    reader = Reader.of(mnist.source, frame(mnist.examples[:], None))
+
+    def score(images: np.ndarray) -> dict[str, float]:
+        beliefs = predict(reader.variables, frame(images, None))
+        return {
+            "threes": float(np.mean(beliefs.argmax(1) == DIGIT)),
+            "threes_sure": float(np.mean(beliefs[:, DIGIT] > 0.9)),
+            "sure": float(np.mean(beliefs.max(1) > 0.9)),
+        }
+
+    return {"scores": score(run.sample(trial.count(SAMPLES))), "floor": score(trial.data)}
+
+
+_GAN = {"method": "gan", "discriminator_norm": True, "generator_rate": 5e-4}
+ARMS = {"gan": {"data": few_threes} | _GAN, "balanced": {"data": few_threes}}
+
+EXPERIMENT = Experiment(__file__, ARMS, measure)
+
+
+if __name__ == "__main__":
+    EXPERIMENT.main()
