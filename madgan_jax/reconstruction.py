@@ -10,13 +10,28 @@ from jax import Array
 from madgan_jax.play import Play
 
 
-def mean_colour(images: Array) -> Array:
-    return images.mean((-3, -2), keepdims=True)
+# How much a difference in brightness counts, beside one in hue. Heads that are only pushed apart
+# take the easiest way, which is lighter and darker.
+_BRIGHTNESS = 0.5
 
 
 def distance(left: Array, right: Array) -> Array:
     """The mean absolute difference of images."""
     return jnp.abs(left - right).mean((-3, -2, -1))
+
+
+def salience(images: Array) -> Array:
+    """How far each pixel lies from its image's median colour, which is that of any background."""
+    median = jnp.median(images[:, ::4, ::4], (1, 2), keepdims=True)
+    return jnp.abs(images - median).mean(-1, keepdims=True)
+
+
+def tint(images: Array, mask: Array) -> Array:
+    """The mean colour under `mask`, with less of its brightness unless that is all there is."""
+    colour = (images * mask).mean((-3, -2), keepdims=True)
+    if colour.shape[-1] == 1:
+        return colour
+    return colour - (1 - _BRIGHTNESS) * colour.mean(-1, keepdims=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,9 +40,10 @@ class L1:
 
     Attributes:
         weight: The papers' lambda.
-        apart: How far the mean colours of two generators' answers should lie apart, as a share of
-            the real image's mean deviation from its own mean colour. On a small set the trunk
-            learns each answer by heart, and without this the heads end alike.
+        apart: How far the colours of two generators' answers should lie apart, as a share of the
+            real image's mean distance from its median colour. Pixels of that colour are left
+            alone. On a small set the trunk learns each answer by heart, and without this the heads
+            end alike.
     """
 
     weight: float = 10.0
@@ -38,9 +54,10 @@ class L1:
         loss = distance(fakes, real[None]).sum(0)
         if self.apart and len(fakes) > 1:
             first, second = np.triu_indices(len(fakes), 1)
-            colours = mean_colour(fakes)
-            wanted = self.apart * distance(real, mean_colour(real))
-            lack = jax.nn.relu(wanted[None] - distance(colours[first], colours[second]))
+            salient = salience(real)
+            scale = salient.mean((1, 2, 3), keepdims=True)
+            tints = tint(fakes, jnp.minimum(salient / (scale + 1e-6), 1)[None])
+            lack = self.apart * scale.ravel()[None] - distance(tints[first], tints[second])
             # Twice the pull of the error, which it has to overcome.
-            loss += 2 * len(fakes) * lack.mean(0)
+            loss += 2 * len(fakes) * jax.nn.relu(lack).mean(0)
         return self.weight * loss.mean()

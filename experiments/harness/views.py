@@ -16,14 +16,14 @@ from experiments.harness.trial import Result
 
 # By the first word of a score's name.
 _FORMATS = {
-    **dict.fromkeys(["chi2", "fid"], ",.0f"),
+    **dict.fromkeys(["fid", "psnr"], ",.1f"),
+    "chi2": ",.0f",
     **dict.fromkeys(["accuracy", "class", "error", "high", "off", "share", "sure"], ".1%"),
     "auxiliary": ".1%",
     **dict.fromkeys(["precision", "recall", "spread", "is", "kid"], ".2f"),
     **dict.fromkeys(["reverse", "diversity"], ".4f"),
     "threes": ".2%",
     "modes": ",.4g",
-    "psnr": ".1f",
 }
 
 

@@ -1,11 +1,14 @@
 """MNIST with its threes cut to 1% of the data."""
 
+from pathlib import Path
+
 import numpy as np
 
 import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial
 from madgan_jax.data.triples import frame
 from madgan_jax.metrics.classifier import predict
+from madgan_jax.runs.pictures import save_images
 from madgan_jax.tasks.digits import Reader
 
 DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
@@ -33,10 +36,15 @@ def measure(trial: Trial, run: mg.Run) -> Result:
     return {"scores": score(run.sample(trial.count(SAMPLES))), "floor": score(trial.data)}
 
 
+def draw(trial: Trial, run: mg.Run, path: Path) -> None:
+    """A column for each generator, and a row for each z."""
+    save_images(path, list(np.stack([run.side_by_side(6, 0, i) for i in run.in_use], 1)))
+
+
 _GAN = {"method": "gan", "discriminator_norm": True, "generator_rate": 5e-4}
 ARMS = {"gan": {"data": few_threes} | _GAN, "balanced": {"data": few_threes}}
 
-EXPERIMENT = Experiment(__file__, ARMS, measure)
+EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)
 
 
 if __name__ == "__main__":

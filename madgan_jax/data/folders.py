@@ -77,13 +77,8 @@ def is_image(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in SUFFIXES
 
 
-def list_files(folder: Path) -> list[Path]:
-    """Every file below `folder` that a person put there."""
-    return list(map(Path, walk(folder)))
-
-
 def walk(folder: Path) -> list[str]:
-    """`list_files` as strings, which take a fraction of the time and memory."""
+    """Every file below `folder` that a person put there. Strings cost a fraction of paths."""
 
     def fail(error: OSError) -> None:
         raise error

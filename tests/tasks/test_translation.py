@@ -85,8 +85,16 @@ def test_a_patch_sees_70_pixels():
 
 
 def test_the_l1_term():
-    real = np.array([-1.0, 1]).reshape(1, 1, 2, 1)
-    play = types.SimpleNamespace(real=real, fakes=np.stack([real, real + 0.1]))
-    assert_close(mg.L1(10)(play), 1.0)
-    assert_close(mg.L1(10, apart=0.1)(play), 1.0)
-    assert_close(mg.L1(10, apart=0.3)(play), 1 + 10 * 4 * 0.2)
+    real = np.ones((1, 12, 12, 3), np.float32)
+    real[:, 6:, 6:] = -1  # a quarter, so the mean distance from the background is 0.5
+    shape = (real < 0).astype(np.float32)
+
+    def colour_term(change):
+        play = types.SimpleNamespace(real=real, fakes=np.stack([real, real + change]))
+        assert_close(mg.L1(10)(play), 10 * np.abs(change).mean())
+        return (mg.L1(10, apart=0.2)(play) - mg.L1(10)(play)) / (10 * 4)
+
+    assert_close(colour_term(0 * real), 0.1)
+    assert_close(colour_term(shape - 1), 0.1)  # Painting the background does not help.
+    assert_close(colour_term(0.4 * shape), 0.1 - 0.4 / 4 / 2)
+    assert_close(colour_term(shape * np.float32([0.6, -0.3, -0.3])[None, None, None]), 0)
