@@ -9,25 +9,34 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 
 import madgan_jax as mg
-from experiments.harness import Claim, Experiment, Result, Trial
+from experiments.harness import Claim, Experiment, Result, Trial, cheaper
 from madgan_jax.runs.labels import with_labels
 
 LABELS, DRAWS = 1_000, 3
 PENALTIES = (3e-4, 1e-3, 3e-3, 1e-2)
 
+BASELINES = ("pixels", "untrained")
+METHODS = {arm: {"method": "gan", "steps": 0} for arm in BASELINES} | {"gan": {"method": "gan"}}
+METHODS |= {
+    f"{method}-{k}": {"method": method, "generators": k} | own
+    for method, own in [("madgan-sim", {"weight": 1e-4}), ("madgan", {})]
+    for k in (2, 3, 4)
+}
 
-def arms(common: dict[str, Any], steps: dict[str, int]) -> dict[str, dict[str, Any]]:
-    """`steps` has each method's steps with one generator, where they are to be shared out."""
-    methods = {"pixels": ("gan", 1), "untrained": ("gan", 1), "gan": ("gan", 1)}
-    methods |= {f"{name}-{k}": (name, k) for name in ("madgan-sim", "madgan") for k in (2, 3, 4)}
-    return {
-        arm: {"data": "svhn", "method": method, "generators": k}
-        | common
-        | ({"steps": steps[method] // k} if steps else {})
-        | ({"weight": 1e-4} if method == "madgan-sim" else {})
-        | ({"steps": 0} if arm in ("pixels", "untrained") else {})
-        for arm, (method, k) in methods.items()
+# About ten minutes each. A step of `madgan` grows with k, and one of `madgan-sim` faster still.
+_ONE = {"generator_rate": 5e-4}
+_SHARED = _ONE | {"shared_layers": -1}
+CPU = cheaper(
+    METHODS | {"madgan-3-shared": METHODS["madgan-3"]},
+    {"gan": _ONE | {"steps": 21_000}, "madgan-3-shared": _SHARED | {"steps": 5_000}}
+    | {
+        f"madgan-sim-{k}": _SHARED | {"steps": 7_500 // k, "discriminator_steps": 4}
+        for k in (2, 3, 4)
     }
+    | {f"madgan-{k}": {"steps": 15_000 // k} for k in (2, 3, 4)},
+    data="svhn",
+    discriminator_norm=True,
+)
 
 
 def fit(rows: np.ndarray, labels: np.ndarray) -> Any:
@@ -62,11 +71,8 @@ def measure(trial: Trial, run: mg.Run) -> Result:
 
 EXPERIMENT = Experiment(
     __file__,
-    paper=arms({"preset": "madgan-svhn"}, {}),
-    cpu=arms(
-        {"discriminator_norm": True, "generator_rate": 5e-4, "shared_layers": -1},
-        {"gan": 21_000, "madgan": 15_000, "madgan-sim": 7_500},
-    ),
+    paper=cheaper(METHODS, data="svhn", preset="madgan-svhn"),
+    cpu=CPU,
     measure=measure,
     published={"gan": "22.48%", "madgan-2": "20.5%", "madgan-3": "18.2%", "madgan-4": "17.5%"}
     | {"madgan-sim-2": "20.2%", "madgan-sim-3": "19.6%", "madgan-sim-4": "18.3%"},

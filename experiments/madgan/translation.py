@@ -27,7 +27,8 @@ PAPER |= {f"nights-{arm}": _NIGHTS | _METHODS[arm] for arm in ("madgan", "madgan
 _SHOES = {"data": "pairs-right:edges2shoes", "size": 64}
 CPU = {arm: _SHOES | own for arm, own in _METHODS.items()}
 CPU["madgan"] |= {"apart": 0}
-CPU["madgan-sim-apart"] = CPU.pop("madgan-sim") | {"steps": 2_000}
+CPU["madgan-sim-apart"] = CPU.pop("madgan-sim") | {"steps": 2_000, "apart": 0.2}
+CPU["madgan-apart-0.2"] = _SHOES | {"apart": 0.2}
 CPU["madgan-apart"] = _SHOES
 
 SCORED, SHOWN = 200, 10

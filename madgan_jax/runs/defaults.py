@@ -97,7 +97,7 @@ _PAIRS = {
     "beta1": 0.5,
     "batch_size": 8,
     "l1": 10.0,
-    "apart": 0.2,
+    "apart": 0.25,
 }
 
 _LABELLED_IMAGES = {
