@@ -9,7 +9,6 @@ from jax import Array
 
 from madgan_jax.play import Play
 
-
 # How much a difference in brightness counts, beside one in hue. Heads that are only pushed apart
 # take the easiest way, which is lighter and darker.
 _BRIGHTNESS = 0.5

@@ -96,7 +96,7 @@ class Experiment:
         path = results / self.name / f"{first.arm}.{first.budget}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(seeds) + "\n")
-        if self.draw:
+        if self.draw and first.is_trained:
             self.draw(first, runs[0], path.with_suffix(".png"))
 
     def files(self, folder: Path, suffix: str) -> dict[tuple[str, str], Path]:

@@ -44,13 +44,19 @@ class Trial:
     def seed(self) -> int:
         return self.settings["seed"]
 
+    @property
+    def is_trained(self) -> bool:
+        """An arm of 0 steps is a baseline."""
+        return self.settings.get("steps") != 0
+
     @functools.cached_property
     def data(self) -> Any:
         return self.spec(self) if callable(self.spec) else self.sources.find(self.spec)
 
     @functools.cached_property
     def stepper(self) -> Stepper:
-        return prepare(self.data, Folder(self.out), self.settings)
+        least = {} if self.is_trained else {"steps": 1}
+        return prepare(self.data, Folder(self.out), self.settings | least)
 
     def load(self, name: str) -> mg.data.Dataset:
         """Any data by its name, at this trial's size."""
@@ -61,10 +67,9 @@ class Trial:
         return min(n, _MOST_IN_SMOKE) if self.budget == "smoke" else n
 
     def train(self) -> mg.Run:
-        """The trained run. With no steps, it is the untrained one."""
-        if self.settings.get("steps") == 0:
-            return dataclasses.replace(self, settings=self.settings | {"steps": 1}).untrained()
-        return mg.train(self.data, self.out, **self.settings)
+        return (
+            mg.train(self.data, self.out, **self.settings) if self.is_trained else self.untrained()
+        )
 
     def untrained(self) -> mg.Run:
         """The run as it stands before its first step."""

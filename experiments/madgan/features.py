@@ -23,16 +23,13 @@ METHODS |= {
     for k in (2, 3, 4)
 }
 
-# About ten minutes each. A step of `madgan` grows with k, and one of `madgan-sim` faster still.
+# At most ten minutes of two cores each. A step of `madgan` grows with k, and one of `madgan-sim` faster still.
 _ONE = {"generator_rate": 5e-4}
 _SHARED = _ONE | {"shared_layers": -1}
 CPU = cheaper(
     METHODS | {"madgan-3-shared": METHODS["madgan-3"]},
     {"gan": _ONE | {"steps": 21_000}, "madgan-3-shared": _SHARED | {"steps": 5_000}}
-    | {
-        f"madgan-sim-{k}": _SHARED | {"steps": 7_500 // k, "discriminator_steps": 4}
-        for k in (2, 3, 4)
-    }
+    | {f"madgan-sim-{k}": _SHARED | {"steps": 7_500 // k} for k in (2, 3, 4)}
     | {f"madgan-{k}": {"steps": 15_000 // k} for k in (2, 3, 4)},
     data="svhn",
     discriminator_norm=True,
