@@ -19,6 +19,22 @@ def cosine(left: Array, right: Array) -> Array:
     return optax.losses.cosine_similarity(left, right, epsilon=1e-12)
 
 
+def _in_turns(d: Discriminator, play: Play, fakes: Array) -> tuple[Array, Array]:
+    """`d.with_features` of `[n, k, batch, ...]`, on batches in which the k generators take turns.
+
+    The discriminator learns on such batches. Its batch norm would see one generator's differently.
+    """
+    k, shard = fakes.shape[1], play.round.shard
+
+    def dealt(examples: Array, direction: int) -> Array:
+        turns = (jnp.arange(k)[:, None] + direction * shard.positions[None]) % k
+        rows = examples.reshape(*examples.shape[:2], shard.size, -1)  # with any patches
+        return rows[:, turns, jnp.arange(shard.size)[None]].reshape(examples.shape)
+
+    logits, features = d.with_features(dealt(fakes, 1))
+    return dealt(logits, -1), dealt(features, -1)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Competing(Standard):
     """Each generator must outscore the others on the same z, by as much as it resembles them.
@@ -42,13 +58,11 @@ class Competing(Standard):
         z = jnp.stack([play.noise(play.round.generators.latent) for _ in range(k)])
         fakes = play.generate(z)  # [term, generator, batch, ...]
         term = np.arange(k)
-        rival = (term[:, None] + term[1:]) % k
-        logits, features = d.with_features(fakes[term, term])
-        rival_logits, rival_features = d.with_features(
-            jax.lax.stop_gradient(fakes[term[:, None], rival])
-        )
+        fakes = fakes[term, (term[:, None] + term) % k]  # [itself and then each rival, term, ...]
+        logits, features = _in_turns(d, play, fakes[:1])
+        rival_logits, rival_features = _in_turns(d, play, jax.lax.stop_gradient(fakes[1:]))
         similarity = jnp.vectorize(self.similarity, signature="(n),(n)->()")
-        margins = jax.nn.sigmoid(rival_logits) + similarity(features[:, None], rival_features)
-        margin = {"mean": margins.mean(1), "most-violated": margins.max(1)}[self.constraint]
-        violation = jax.nn.relu(margin - jax.nn.sigmoid(logits))
-        return (fooling_loss(logits, self.saturating) + self.weight * violation).mean(1).sum()
+        margins = jax.nn.sigmoid(rival_logits) + similarity(features, rival_features)
+        margin = {"mean": margins.mean(0), "most-violated": margins.max(0)}[self.constraint]
+        violation = jax.nn.relu(margin - jax.nn.sigmoid(logits[0]))
+        return (fooling_loss(logits[0], self.saturating) + self.weight * violation).mean(1).sum()

@@ -137,6 +137,18 @@ def test_madgan_sim(constraint, similarity):
     assert_close(slope, (ends[0] - ends[1]) / 2e-3, 1e-3)
 
 
+def test_madgan_sim_normalises_its_generators_together():
+    body = mg.nets.Chain((nn.BatchNorm(), Tanh()))
+    game = Game(adversaries.Competing, k=3, body=body, weight=0.0)
+
+    def loss(params):
+        trial = game.round.replace(variables=game.generator._replace(params=params))
+        return game.adversary.generator_objective(game.own, trial)[0]
+
+    # Normalised alone, a generator could not feel its own offset.
+    assert np.abs(jax.grad(loss)(game.generator.params)["heads"]["bias"]).max() > 1e-3
+
+
 def test_wgan_clips():
     game = Game(adversaries.Wasserstein, clip=0.01)
     game.check(
