@@ -49,18 +49,22 @@ def by_protocol(trial: Trial, run: mg.Run, n: int) -> Result:
 def by_features(trial: Trial, run: mg.Run) -> Result:
     """FID and its kin against the whole set: by Inception at the paper's budget, else DINOv2."""
     extractor, n = _EXTRACTORS[trial.budget]
-    dataset = trial.load(getattr(trial.spec, "name", trial.spec))
+    dataset = (
+        trial.load(trial.spec.name) if isinstance(trial.spec, Subset) else trial.stepper.dataset
+    )
     return image_scores(run, dataset, extractor, n)
 
 
-def by_classes(run: mg.Run, images: np.ndarray, labels: np.ndarray) -> Result:
-    """How far the generators follow the classes, beside k-means on pixels."""
+def by_classes(trial: Trial, run: mg.Run, images: np.ndarray, labels: np.ndarray) -> Result:
+    """How far the generators follow the classes, beside k-means on pixels; and `by_features`."""
     images, labels = images[:_CLUSTERED], labels[:_CLUSTERED]
     generators = mg.assign(run, images).labels
     pixels = images.reshape(len(images), -1).astype(np.float32)
     means = KMeans(len(run.in_use), random_state=0).fit_predict(pixels)
-    return {
-        "scores": {"nmi": agreement(generators, labels), "k_means_nmi": agreement(means, labels)},
+    nmi = {"nmi": agreement(generators, labels), "k_means_nmi": agreement(means, labels)}
+    result = by_features(trial, run)
+    return result | {
+        "scores": nmi | result["scores"],
         "classes": np.unique(labels).tolist(),
         "counts": contingency_matrix(generators, labels).tolist(),
     }

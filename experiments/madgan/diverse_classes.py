@@ -23,7 +23,7 @@ def three_scenes(trial: Trial) -> np.ndarray:
 def measure(trial: Trial, run: mg.Run) -> Result:
     dataset, chosen = labelled(trial)
     chosen = np.random.RandomState(0).permutation(np.flatnonzero(chosen))
-    result = scores.by_classes(run, dataset.examples[chosen], dataset.labels[chosen])
+    result = scores.by_classes(trial, run, dataset.examples[chosen], dataset.labels[chosen])
     counts = np.array(result["counts"])
     result["scores"]["share_in_own_class"] = counts.max(1).sum() / counts.sum()
     return result

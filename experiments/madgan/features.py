@@ -23,7 +23,7 @@ METHODS |= {
     for k in (2, 3, 4)
 }
 
-# At most ten minutes of two cores each. A step of `madgan` grows with k, and one of `madgan-sim` faster still.
+# At most ten minutes of two cores each. A step grows with k.
 _ONE = {"generator_rate": 5e-4}
 _SHARED = _ONE | {"shared_layers": -1}
 CPU = cheaper(

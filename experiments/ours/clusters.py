@@ -13,7 +13,7 @@ ARMS = {
 
 def measure(trial: Trial, run: mg.Run) -> Result:
     dataset = trial.load(trial.spec)
-    return scores.by_classes(run, dataset.examples, dataset.labels)
+    return scores.by_classes(trial, run, dataset.examples, dataset.labels)
 
 
 EXPERIMENT = Experiment(__file__, ARMS, measure)

@@ -50,15 +50,15 @@ def main(scratch: Path) -> None:
             out = scratch / f"{command}{attempt}{'.npz' * (command != 'translate')}"
             to = {"evaluate": [], "interpolate": ["--out", out.with_suffix(".gif")]}
             arguments = [command, run.path, *given(n), *to.get(command, ["--out", out])]
-            _, seconds, resident = launch([sys.executable, "-m", "madgan_jax", *arguments])
+            _, seconds, _ = launch([sys.executable, "-m", "madgan_jax", *arguments])
             cells.append(f"{seconds:.1f}")
         argument, start = given(sizes[1])[-1], time.perf_counter()
         call(run, argument)
-        cells += [f"{time.perf_counter() - start:.1f}", f"{resident / 2**20:.0f}"]
+        cells.append(f"{time.perf_counter() - start:.1f}")
         print(f"| `{command}` | {sizes[0]} / {sizes[1]:,} | {' | '.join(cells)} |", flush=True)
 
-    print("| command | few / many | few, cold | few | many | many, in Python | peak MB |")
-    print("| --- " * 7 + "|")
+    print("| command | few / many | few, cold | few | many | many, in Python |")
+    print("| --- " * 6 + "|")
     for command, run, many in [
         ("features", plain, 20_000),
         ("assign", plain, 20_000),
