@@ -49,9 +49,9 @@ def by_protocol(trial: Trial, run: mg.Run, n: int) -> Result:
 def by_features(trial: Trial, run: mg.Run) -> Result:
     """FID and its kin against the whole set: by Inception at the paper's budget, else DINOv2."""
     extractor, n = _EXTRACTORS[trial.budget]
-    dataset = (
-        trial.load(trial.spec.name) if isinstance(trial.spec, Subset) else trial.stepper.dataset
-    )
+    dataset = trial.stepper.dataset
+    if isinstance(trial.spec, Subset):
+        dataset = mg.data.load(trial.sources.find(trial.spec.name), run.config.training.size)
     return image_scores(run, dataset, extractor, n)
 
 
