@@ -49,9 +49,8 @@ def by_protocol(trial: Trial, run: mg.Run, n: int) -> Result:
 def by_features(trial: Trial, run: mg.Run) -> Result:
     """FID and its kin against the whole set: by Inception at the paper's budget, else DINOv2."""
     extractor, n = _EXTRACTORS[trial.budget]
-    dataset = trial.stepper.dataset
-    if isinstance(trial.spec, Subset):
-        dataset = mg.data.load(trial.sources.find(trial.spec.name), run.config.training.size)
+    is_subset = isinstance(trial.spec, Subset)
+    dataset = trial.load(trial.spec.name) if is_subset else trial.stepper.dataset
     return image_scores(run, dataset, extractor, n)
 
 

@@ -56,8 +56,7 @@ def train_together(trials: Sequence[Trial]) -> list[mg.Run]:
 
 def _lacks(folder: Folder, step: int) -> bool:
     """Whether a seed has gone too far beyond `step` to rejoin the others there."""
-    oldest = min((int(p.name) for p in folder.checkpoints.glob("*") if p.name.isdigit()), default=0)
-    return oldest > step
+    return min(checkpoints.saved_steps(folder.checkpoints), default=0) > step
 
 
 def _stacked(trees: list[Any]) -> Any:

@@ -12,6 +12,7 @@ import madgan_jax as mg
 from experiments.harness.sources import Sources
 from madgan_jax.runs.chunks import Stepper
 from madgan_jax.runs.folder import Folder
+from madgan_jax.runs.presets import PRESETS
 from madgan_jax.runs.training import prepare
 
 Result = dict[str, Any]
@@ -60,7 +61,8 @@ class Trial:
 
     def load(self, name: str) -> mg.data.Dataset:
         """Any data by its name, at this trial's size."""
-        return mg.data.load(self.sources.find(name), self.settings.get("size"))
+        size = (PRESETS.get(self.settings.get("preset"), {}) | self.settings).get("size")
+        return mg.data.load(self.sources.find(name), size and int(size))
 
     def count(self, n: int) -> int:
         """A number of examples, which the smoke budget cuts."""

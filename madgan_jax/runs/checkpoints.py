@@ -24,7 +24,7 @@ _KEPT = 2
 
 def latest(folder: Path) -> int | None:
     """The step of the newest checkpoint. Orbax gives one its name only when it is whole."""
-    return max(_steps(folder), default=None)
+    return max(saved_steps(folder), default=None)
 
 
 def save(folder: Path, state: State) -> None:
@@ -42,7 +42,7 @@ def save(folder: Path, state: State) -> None:
         if code is None:
             raise OSError(first_line(error)) from error
         raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
-    for step in sorted(_steps(folder))[:-_KEPT]:
+    for step in sorted(saved_steps(folder))[:-_KEPT]:
         shutil.rmtree(folder / str(step))
 
 
@@ -98,7 +98,8 @@ def _remove_unfinished(folder: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _steps(folder: Path) -> list[int]:
+def saved_steps(folder: Path) -> list[int]:
+    """The steps that have a checkpoint, in no order."""
     return [int(path.name) for path in folder.glob("*") if path.name.isdigit()]
 
 
