@@ -14,6 +14,8 @@ from madgan_jax.lowering import lowered
 from madgan_jax.optimizers import descend
 
 _BATCH = 128
+# A larger block's patches leave the processor's cache, and their memory is mapped anew each time.
+_BLOCK = 32
 _EPOCHS = 5
 _FEWEST_STEPS = 100
 
@@ -71,8 +73,8 @@ def fit(images: Any, labels: np.ndarray) -> dict[str, Any]:
 
 def predict(variables: dict[str, Any], images: np.ndarray) -> np.ndarray:
     """Each image's class probabilities."""
-    starts = range(0, len(images), _BATCH)
-    return np.concatenate([_probabilities(variables, images[i : i + _BATCH]) for i in starts])
+    variables, starts = jax.device_put(variables), range(0, len(images), _BLOCK)
+    return np.concatenate([_probabilities(variables, images[i : i + _BLOCK]) for i in starts])
 
 
 @jax.jit
