@@ -1,6 +1,7 @@
 """What the networks are built from. A network is a `Chain` of layers, so it can be split at any."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -33,7 +34,7 @@ class Maxout:
     pieces: int
 
     def __call__(self, x: Array) -> Array:
-        return x.reshape(len(x), self.pieces, -1).max(1)
+        return functools.reduce(jnp.maximum, jnp.split(x, self.pieces, -1))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -116,4 +116,7 @@ def _double(images: Array) -> Array:
 def _halve(images: Array) -> Array:
     batch, height, width, channels = images.shape
     even = jnp.pad(images, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
-    return even.reshape(batch, -(-height // 2), 2, -(-width // 2), 2, channels).mean((2, 4))
+    # XLA's CPU backend takes longer over a mean of four than over the convolution before it.
+    upper, lower = jnp.unstack(even.reshape(batch, -(-height // 2), 2, -1, 2 * channels), axis=2)
+    left, right = jnp.split(upper + lower, 2, -1)
+    return (left + right) / 4

@@ -119,6 +119,16 @@ def test_bfloat16_is_close_but_not_equal():
             assert_agrees(function, x, w, precision="bfloat16", tolerance=1e-4)
 
 
+@pytest.mark.parametrize(
+    "subscripts", ["abi,io->abo", "abi,abo->io", "abi,bao->io", "abi,abo->aio"]
+)
+def test_products_over_several_axes(subscripts):
+    x, w = (
+        normal(*(3 if c in "ab" else 4 for c in s)) for s in subscripts.split("->")[0].split(",")
+    )
+    assert_agrees(derivatives(lambda x, w: jnp.einsum(subscripts, x, w + 1)), x / 2, w / 2)
+
+
 def test_a_product_that_asks_for_precision_keeps_it():
     def function(x, w):
         return jnp.dot(x, w, precision="highest")

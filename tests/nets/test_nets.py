@@ -6,7 +6,8 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax import nets, network
-from madgan_jax.nets.layers import Dropout
+from madgan_jax.nets.layers import Dropout, Maxout
+from madgan_jax.nets.residual import _halve
 from madgan_jax.runs.build import NETS, Body
 from tests.toys import KEY
 
@@ -62,3 +63,14 @@ def test_dropout_keeps_the_mean():
     assert abs((dropped == 0).mean() - 0.2) < 0.01
     assert abs(dropped.mean() - 1) < 0.01
     assert (Dropout(0.2).apply({}, ones, train=False) == 1).all()
+
+
+def test_maxout_takes_one_feature_from_each_piece():
+    x = np.random.default_rng(0).normal(size=(4, 15)).astype(np.float32)
+    np.testing.assert_array_equal(Maxout(5)(x), x.reshape(4, 5, 3).max(1))
+
+
+def test_halving_is_the_mean_of_four_with_zeros_beyond_an_odd_edge():
+    x = np.random.default_rng(0).normal(size=(2, 5, 4, 3)).astype(np.float32)
+    padded = np.pad(x, [(0, 0), (0, 1), (0, 0), (0, 0)])
+    np.testing.assert_allclose(_halve(x), padded.reshape(2, 3, 2, 2, 2, 3).mean((2, 4)), atol=1e-6)
