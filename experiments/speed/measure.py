@@ -39,22 +39,30 @@ def launch(command: Sequence[Any], **environment: str) -> tuple[str, float, int]
 
 
 def time_training(command: Sequence[Any], out: Path, **environment: str) -> dict[str, Any]:
-    """The median time of a step between rows of the log, the time to the first, and peak memory."""
+    """The time of a step, the time to the first, and peak memory."""
     started = time.time()
     printed, _, resident = launch(command, **environment)
-    rows = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
-    # The first interval may still hold warm-up.
-    step = statistics.median(
-        (b["time"] - a["time"]) / (b["step"] - a["step"]) for a, b in pairwise(rows[1:])
-    )
+    first, step = _rows(out)[0], pace(out)
     return json.loads(printed.splitlines()[-1]) | {
         "step": step,
-        "first_step": rows[0]["time"] - started - (rows[0]["step"] - 1) * step,
+        "first_step": first["time"] - started - (first["step"] - 1) * step,
         "host_bytes": resident,
     }
+
+
+def pace(out: Path) -> float:
+    """The median seconds of a step between rows of a run's log. The first may hold warm-up."""
+    intervals = pairwise(_rows(out)[1:])
+    return statistics.median(
+        (b["time"] - a["time"]) / (b["step"] - a["step"]) for a, b in intervals
+    )
 
 
 def random_images(path: Path, shape: Sequence[int], count: int = 2048) -> Path:
     """Noise to train on: no step's time depends on what the pixels show."""
     np.save(path, np.random.default_rng(0).integers(256, size=(count, *shape), dtype=np.uint8))
     return path
+
+
+def _rows(out: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
