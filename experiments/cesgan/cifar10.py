@@ -13,7 +13,7 @@ PAPER = {
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, {"resnet": budgets.RESNET}, **budgets.SMALL),
+    cpu=cheaper(PAPER, {"resnet": budgets.RESNET | {"steps": 1_000}}, **budgets.SMALL),
     measure=scores.by_features,
     published={"small": "FID 35.87; IS 5.62"},
     claims=[

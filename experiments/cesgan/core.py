@@ -12,6 +12,7 @@ PAPER = {
     | {"core": core, "auxiliaries": [cost for cost in COSTS if cost != core]}
     for core in COSTS
 }
+PAPER["ct-gan"] |= {"run": "cesgan/toy/grid-cesgan"}
 
 EXPERIMENT = Experiment(
     __file__,

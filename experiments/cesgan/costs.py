@@ -46,7 +46,7 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, _STAND_IN, **budgets.SMALL),
+    cpu=cheaper(PAPER, _STAND_IN, **budgets.SMALL | {"steps": 1_500}),
     measure=measure,
     draw=draw,
     claims=[

@@ -23,6 +23,9 @@ Arms = dict[str, dict[str, Any]]
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 
+SHORT_RUN_RATES = {"generator_rate": 5e-4, "discriminator_rate": 5e-4}
+"""In place of a paper's, where a few thousand steps must do the work of its many."""
+
 _SMOKE = {"steps": 2, "batch_size": 4, "generator_width": 4, "discriminator_width": 4}
 _MOST_IN_SMOKE = {"size": 16, "labels": 20, "seeds": 2}
 
@@ -34,9 +37,10 @@ def cheaper(arms: Arms, own: Arms | None = None, **settings: Any) -> Arms:
 
 def draw_samples(trial: Trial, run: mg.Run, path: Path) -> None:
     """Points over the data, or a row of images for each generator."""
-    dataset = trial.stepper.dataset
-    count = max(25, 8 * len(run.in_use)) if dataset.is_images else None
-    pictures.draw_samples(run, path, count, data=dataset)
+    if len(run.config.data.shape) == 1:
+        pictures.draw_samples(run, path, data=trial.stepper.dataset)
+    else:
+        pictures.draw_samples(run, path, 8 * len(run.in_use) if len(run.in_use) > 1 else 25)
 
 
 @dataclasses.dataclass(frozen=True)

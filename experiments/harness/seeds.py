@@ -24,7 +24,8 @@ def train_together(trials: Sequence[Trial]) -> list[mg.Run]:
     steppers, folders = [t.stepper for t in trials], [Folder(t.out) for t in trials]
     training = steppers[0].config.training
     done = min(checkpoints.latest(folder.checkpoints) or 0 for folder in folders)
-    if steppers[0].mesh.size > 1 or any(_lacks(folder, done) for folder in folders):
+    is_apart = any(_lacks(folder, done) for folder in folders)
+    if done == training.steps or is_apart or steppers[0].mesh.size > 1:
         return [trial.train() for trial in trials]
 
     with contextlib.ExitStack() as held:

@@ -2,7 +2,7 @@
 
 import functools
 
-from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.harness import SHORT_RUN_RATES, Claim, Experiment, cheaper, scores
 from experiments.madgan import rivals
 
 PAPER = rivals.arms(data="compositional:mnist", preset="madgan-compositional-mnist")
@@ -10,7 +10,14 @@ PAPER = rivals.arms(data="compositional:mnist", preset="madgan-compositional-mni
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, steps=3_000, batch_size=16, generator_width=8, discriminator_width=8),
+    cpu=cheaper(
+        PAPER,
+        steps=3_000,
+        batch_size=16,
+        generator_width=8,
+        discriminator_width=8,
+        **SHORT_RUN_RATES,
+    ),
     measure=functools.partial(scores.by_protocol, n=25_600),
     published=rivals.published(
         [980, 1_000, 999, 972, 1_000, 992, 990, 997, 1_000],

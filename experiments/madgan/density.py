@@ -10,7 +10,7 @@ PAPER = rivals.arms(data="gmm1d", preset="madgan-gmm1d", seeds=3)
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, steps=40_000),
+    cpu=cheaper(PAPER, {"unrolled": {"steps": 12_000}}, steps=40_000),
     measure=functools.partial(scores.by_protocol, n=65_536),
     published=rivals.published(
         [90_000, 132_000, 106_000, 252_000, 398_000, 102_000, 83_000, 139_000, 24_000],

@@ -1,6 +1,6 @@
 """MAD-GAN's Figures 9 and 10: three heads on one trunk, on CelebA and ImageNet."""
 
-from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.harness import SHORT_RUN_RATES, Claim, Experiment, cheaper, scores
 
 PAPER = {
     "imagenet": {"data": "imagenet", "preset": "madgan-imagenet"},
@@ -12,7 +12,9 @@ _NARROW = {"generator_width": 8, "discriminator_width": 8, "batch_size": 16, "st
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, {"imagenet": {"data": "cifar10"}}, data="scenes", **_NARROW),
+    cpu=cheaper(
+        PAPER, {"imagenet": {"data": "cifar10"}}, data="scenes", **_NARROW, **SHORT_RUN_RATES
+    ),
     measure=scores.by_features,
     claims=[
         Claim(

@@ -2,16 +2,18 @@
 
 import functools
 
-from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.harness import SHORT_RUN_RATES, Claim, Experiment, cheaper, scores
 from experiments.madgan import rivals
 
 PAPER = rivals.arms(data="stacked:mnist", preset="madgan-stacked-mnist")
 PAPER["infogan"] |= {"latent_size": 100}
+# Table 6 gives each generator two layers of its own, where the preset gives it one.
+PAPER["madgan-two-layers"] = PAPER["madgan"] | {"shared_layers": -2}
 
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, steps=8_000, batch_size=32),
+    cpu=cheaper(PAPER, steps=8_000, batch_size=32, **SHORT_RUN_RATES),
     measure=functools.partial(scores.by_protocol, n=25_600),
     published=rivals.published(
         [712, 868, 819, 672, 842, 827, 840, 700, 890],

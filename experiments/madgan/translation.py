@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import madgan_jax as mg
-from experiments.harness import Claim, Experiment, Result, Trial
+from experiments.harness import Claim, Experiment, Result, Trial, cheaper
 from madgan_jax.metrics.pairs import answer_scores
 from madgan_jax.runs.pictures import save_images
 
@@ -23,13 +23,8 @@ _NIGHTS = {"data": "pairs:night2day", "preset": "madgan-night2day"}
 PAPER = {arm: _HANDBAGS | own for arm, own in _METHODS.items()}
 PAPER |= {f"nights-{arm}": _NIGHTS | _METHODS[arm] for arm in ("madgan", "madgan-sim")}
 
-# The package's defaults, in which `apart` adds a term to the paper's loss.
-_SHOES = {"data": "pairs-right:edges2shoes", "size": 64}
-CPU = {arm: _SHOES | own for arm, own in _METHODS.items()}
-CPU["madgan"] |= {"apart": 0}
-CPU["madgan-sim-apart"] = CPU.pop("madgan-sim") | {"steps": 2_000, "apart": 0.2}
-CPU["madgan-apart-0.2"] = _SHOES | {"apart": 0.2}
-CPU["madgan-apart"] = _SHOES
+# The package's default nets, with the paper's loss.
+CPU = cheaper(_METHODS, data="pairs-right:edges2shoes", size=32, steps=2_500, apart=0)
 
 SCORED, SHOWN = 200, 10
 
