@@ -38,12 +38,8 @@ class Subset:
 
 
 def by_protocol(trial: Trial, run: mg.Run, n: int) -> Result:
-    """What `madgan evaluate` gives on `n` samples, and the share of any auxiliaries' updates."""
-    result = mg.evaluate(run, n=trial.count(n))
-    if "choice" in (rows := Folder(run.path).read_log())[0]:
-        choices = np.concatenate([row["choice"] for row in rows])
-        result["scores"]["auxiliary"] = float(np.mean(choices > 0))
-    return {part: result[part] for part in ("scores", "floor")}
+    """What `madgan evaluate` gives on `n` samples."""
+    return _with_choices(mg.evaluate(run, n=trial.count(n)), run)
 
 
 def by_features(trial: Trial, run: mg.Run) -> Result:
@@ -51,7 +47,7 @@ def by_features(trial: Trial, run: mg.Run) -> Result:
     extractor, n = _EXTRACTORS[trial.budget]
     is_subset = isinstance(trial.spec, Subset)
     dataset = trial.load(trial.spec.name) if is_subset else trial.stepper.dataset
-    return image_scores(run, dataset, extractor, n)
+    return _with_choices(image_scores(run, dataset, extractor, n), run)
 
 
 def by_classes(trial: Trial, run: mg.Run, images: np.ndarray, labels: np.ndarray) -> Result:
@@ -67,3 +63,12 @@ def by_classes(trial: Trial, run: mg.Run, images: np.ndarray, labels: np.ndarray
         "classes": np.unique(labels).tolist(),
         "counts": contingency_matrix(generators, labels).tolist(),
     }
+
+
+def _with_choices(result: Result, run: mg.Run) -> Result:
+    """The scores and their floor, and the share of updates that came from any auxiliaries."""
+    scores = result["scores"]
+    if "choice" in (rows := Folder(run.path).read_log())[0]:
+        choices = np.concatenate([row["choice"] for row in rows])
+        scores = scores | {"auxiliary": float(np.mean(choices > 0))}
+    return {"scores": scores, "floor": result["floor"]}

@@ -7,7 +7,7 @@ PAPER = {
     "celeba-gan": {"data": "celeba", "preset": "madgan-celeba", "method": "gan"},
     "celeba": {"data": "celeba", "preset": "madgan-celeba"},
 }
-_NARROW = {"generator_width": 8, "discriminator_width": 8, "batch_size": 16, "steps": 4_000}
+_NARROW = {"generator_width": 8, "discriminator_width": 8, "batch_size": 16, "steps": 3_000}
 
 EXPERIMENT = Experiment(
     __file__,

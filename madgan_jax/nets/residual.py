@@ -22,17 +22,19 @@ from madgan_jax.network import Chain, call
 
 
 def residual_discriminator(width: int = 64, normalize: bool = True, dropout: float = 0.0) -> Chain:
-    """The discriminator of MAD-GAN's Tables 11 and 12, for images of 64 pixels."""
+    """The discriminator of MAD-GAN's Tables 11 and 12, for images of 64 pixels.
 
-    def convolution(multiple: int, kernel: int, stride: int) -> nn.Conv:
+    Its first layer has no batch norm, which would hide a batch's mean colour and contrast.
+    """
+
+    def convolution(multiple: int, kernel: int, stride: int, norm: bool = normalize) -> nn.Conv:
         return nn.Conv(
-            multiple * width,
-            (kernel, kernel),
-            stride,
-            1,
-            use_bias=not normalize,
-            kernel_init=DCGAN_INIT,
+            multiple * width, (kernel, kernel), stride, 1, use_bias=not norm, kernel_init=DCGAN_INIT
         )
+
+    def strided(multiple: int, kernel: int = 3, norm: bool = normalize) -> Chain:
+        linear = convolution(multiple, kernel, 2, norm)
+        return block(linear, activation=Leaky(), normalize=norm, dropout=dropout)
 
     def residual() -> Residual:
         first = block(convolution(8, 3, 1), activation=nn.relu, normalize=normalize)
@@ -40,16 +42,8 @@ def residual_discriminator(width: int = 64, normalize: bool = True, dropout: flo
             Chain((first, convolution(8, 3, 1), *([batch_norm()] if normalize else [])))
         )
 
-    strided = [
-        block(
-            convolution(multiple, kernel, 2),
-            activation=Leaky(),
-            normalize=normalize,
-            dropout=dropout,
-        )
-        for multiple, kernel in [(1, 7), (1, 3), (2, 3), (4, 3), (8, 3), (8, 3), (8, 3)]
-    ]
-    return Chain((*strided, residual(), residual(), residual()))
+    halvings = [strided(1, kernel=7, norm=False), *map(strided, (1, 2, 4, 8, 8, 8))]
+    return Chain((*halvings, residual(), residual(), residual()))
 
 
 def resnet_generator(shape: Shape, width: int = 128) -> Chain:

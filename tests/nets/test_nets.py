@@ -74,3 +74,11 @@ def test_halving_is_the_mean_of_four_with_zeros_beyond_an_odd_edge():
     x = np.random.default_rng(0).normal(size=(2, 5, 4, 3)).astype(np.float32)
     padded = np.pad(x, [(0, 0), (0, 1), (0, 0), (0, 0)])
     np.testing.assert_allclose(_halve(x), padded.reshape(2, 3, 2, 2, 2, 3).mean((2, 4)), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["small", "dcgan", "dcgan-residual"])
+def test_no_batch_norm_hides_the_pixels_from_a_discriminator(name):
+    images = np.zeros((2, 64, 64, 3), np.float32)
+    body = NETS[name].discriminator(Body(images.shape[1:], 4, True, 0.0, False, 1))
+    first = jax.eval_shape(lambda: network.init(body, KEY, images))["params"]["layers_0"]
+    assert [set(layer) for layer in first.values()] == [{"kernel", "bias"}]
