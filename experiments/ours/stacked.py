@@ -18,12 +18,12 @@ _RIVALS = {
     "cesgan": {"steps": 2_600},
 }
 _WITHOUT = {
-    "nothing": {},
+    "nothing": {"seeds": 2},
     "penalty": {"gamma": 0},
     "norm": {"discriminator_norm": False},
     "weights": {"weight_rate": 0},
     "mixture": {"generators": 1},
-    "bfloat16": {"precision": "float32"},
+    "bfloat16": {"precision": "float32", "seeds": 2},
 }
 
 ARMS = {
