@@ -27,9 +27,9 @@ def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
         lhs, rhs = lhs.astype(jnp.bfloat16), rhs.astype(jnp.bfloat16)
         params["preferred_element_type"] = jnp.dtype(jnp.float32)
     # A kernel's gradient sums over all leading axes, and XLA copies an operand unless they are one.
-    summed, summed_on_right = params["dimension_numbers"][0]
-    if not batched and summed == summed_on_right == tuple(range(max(2, len(summed)))):
-        lhs, rhs = (lax.collapse(x, 0, len(summed)) for x in (lhs, rhs))
+    leading = tuple(range(len(summed)))
+    if len(leading) > 1 and params["dimension_numbers"] == ((leading, leading), ((), ())):
+        lhs, rhs = (lax.collapse(x, 0, len(leading)) for x in (lhs, rhs))
         params["dimension_numbers"] = (((0,), (0,)), ((), ()))
     return lax.dot_general_p.bind(lhs, rhs, **params)
 
