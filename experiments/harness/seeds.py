@@ -1,31 +1,62 @@
 """Several seeds of a small model in one program, under `vmap`."""
 
 import contextlib
+import dataclasses
+import functools
 import shutil
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from tqdm.auto import tqdm
 
 import madgan_jax as mg
 from experiments.harness.trial import Trial
 from madgan_jax.runs import checkpoints
-from madgan_jax.runs.chunks import Chunk
+from madgan_jax.runs.chunks import Chunk, Stepper
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.loop import chunk_size
+from madgan_jax.runs.loop import run_loop
 from madgan_jax.runs.recorder import Recorder
+
+
+@dataclasses.dataclass(frozen=True)
+class _Steppers(Stepper):
+    """Steps the stacked states of `seeds`, which differ in nothing else."""
+
+    seeds: Sequence[Stepper]
+
+    def inputs(self, start: int, stop: int) -> Any:
+        return _stacked([stepper.inputs(start, stop) for stepper in self.seeds])
+
+    @functools.cached_property
+    def advance(self) -> Callable[..., Any]:
+        return jax.jit(jax.vmap(self.seeds[0].advance), donate_argnums=0)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recorders:
+    """Gives each seed's recorder its own part of a chunk."""
+
+    seeds: Sequence[Recorder]
+
+    def record(self, chunk: Chunk, draw: bool) -> None:
+        outcome = jax.device_get((chunk.info, chunk.state))
+        for i, recorder in enumerate(self.seeds):
+            info, state = jax.tree.map(lambda leaf, i=i: leaf[i, ...], outcome)
+            recorder.record(chunk._replace(info=info, state=state), draw)
+
+    def finish(self) -> None:
+        for recorder in self.seeds:
+            recorder.finish()
 
 
 def train_together(trials: Sequence[Trial]) -> list[mg.Run]:
     """Each seed leaves an ordinary run, which is the one of `Trial.train` but for rounding."""
     steppers, folders = [t.stepper for t in trials], [Folder(t.out) for t in trials]
-    training = steppers[0].config.training
+    first = steppers[0]
     done = min(checkpoints.latest(folder.checkpoints) or 0 for folder in folders)
     is_apart = any(_lacks(folder, done) for folder in folders)
-    if done == training.steps or is_apart or steppers[0].mesh.size > 1:
+    if done == first.config.training.steps or is_apart or first.mesh.size > 1:
         return [trial.train() for trial in trials]
 
     with contextlib.ExitStack() as held:
@@ -40,18 +71,9 @@ def train_together(trials: Sequence[Trial]) -> list[mg.Run]:
             if (latest := checkpoints.latest(folder.checkpoints) or 0) > done:
                 shutil.rmtree(folder.checkpoints / str(latest))
 
-        state, size = _stacked(states), chunk_size(training)
-        advance = jax.jit(jax.vmap(steppers[0].advance), donate_argnums=0)
-        recorders = list(map(Recorder, steppers, folders))
-        for start in tqdm(range(done, training.steps, size), unit_scale=size, unit="step"):
-            stop = min(start + size, training.steps)
-            state, info = advance(state, *_stacked([s.inputs(start, stop) for s in steppers]))
-            is_last = stop == training.steps
-            saved = state if is_last or stop % training.checkpoint_every == 0 else None
-            outcome, now = jax.device_get((info, saved)), time.time()
-            for i, recorder in enumerate(recorders):
-                own = jax.tree.map(lambda leaf, i=i: leaf[i, ...], outcome)
-                recorder.record(Chunk(stop, *own, now), draw=is_last)
+        together = _Steppers(first.gan, first.config, first.dataset, first.mesh, steppers)
+        recorders = _Recorders(list(map(Recorder, steppers, folders)))
+        run_loop(together, _stacked(states), done, recorders, progress=True)
     return [mg.load(trial.out) for trial in trials]
 
 

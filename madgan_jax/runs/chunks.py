@@ -56,14 +56,16 @@ class Stepper:
             state = placing.start(state, rows, self.config.training.seed)
         return state
 
-    def run(self, state: State, plan: Callable[[int], tuple[int, bool] | None]) -> Iterator[Chunk]:
-        """Step on from `state`, which is used up.
+    def run(
+        self, state: State, start: int, plan: Callable[[int], tuple[int, bool] | None]
+    ) -> Iterator[Chunk]:
+        """Step on from `state`, which is that of step `start` and is used up.
 
         `plan(start)` gives the step at which the next chunk stops and whether its state is wanted,
         or None to end. A chunk is yielded only once the next is under way, so the devices never
         wait for the host.
         """
-        start, behind = int(state.step), None
+        behind = None
         state = jax.device_put(state, NamedSharding(self.mesh, _EVERYWHERE))
         while planned := plan(start):
             stop, wanted = planned

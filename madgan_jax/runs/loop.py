@@ -6,30 +6,37 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol
 
 import jax
 import numpy as np
 from tqdm.auto import tqdm
 
 from madgan_jax.runs import hosts
-from madgan_jax.runs.chunks import Stepper
+from madgan_jax.runs.chunks import Chunk, Stepper
 from madgan_jax.runs.config import Training
-from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.recorder import Recorder, diverged
+from madgan_jax.runs.recorder import diverged
 from madgan_jax.step import State
 
 # However far apart the planned checkpoints are, a crash loses no more than this.
 _LONGEST_UNSAVED_SECONDS = 300
 
 
-def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> State:
-    """Train from `state` to the last step, keeping the folder's log, pictures and checkpoints.
+class Records(Protocol):
+    """Where the loop's chunks go, as to a `Recorder`."""
+
+    def record(self, chunk: Chunk, draw: bool) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+def run_loop(stepper: Stepper, state: State, done: int, recorder: Records, progress: bool) -> State:
+    """Train from `state`, which has `done` steps behind it, to the last step.
 
     Ctrl-C and SIGTERM end training at the next chunk and save it, then take their usual course.
     """
     training = stepper.config.training
-    size = chunk_size(training)
-    recorder, poll = Recorder(stepper, folder), hosts.Poll(stepper.mesh)
+    size, poll = _chunk_size(training), hosts.Poll(stepper.mesh)
     saved_at = time.monotonic()
     writes: list[Future[None]] = []
     failures: list[BaseException] = []
@@ -56,13 +63,13 @@ def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> 
 
     bar = tqdm(
         total=training.steps,
-        initial=int(state.step),
+        initial=done,
         unit="step",
         disable=not (progress and hosts.is_first()),
         mininterval=1,
     )
     with _deferred_signals() as signals, hosts.together(), bar, ThreadPoolExecutor(1) as writer:
-        for chunk in stepper.run(state, plan):
+        for chunk in stepper.run(state, done, plan):
             for name, values in chunk.info.items():
                 if not np.isfinite(values).all():
                     raise diverged(chunk.stop, name)
@@ -82,7 +89,7 @@ def run_loop(stepper: Stepper, state: State, folder: Folder, progress: bool) -> 
     return jax.device_get(state)
 
 
-def chunk_size(training: Training) -> int:
+def _chunk_size(training: Training) -> int:
     """The steps in one call to the devices: at most `log_every`, dividing `checkpoint_every`."""
     most = min(training.log_every, training.sample_every)
     return max(n for n in range(1, most + 1) if training.checkpoint_every % n == 0)

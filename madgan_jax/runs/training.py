@@ -11,7 +11,7 @@ from madgan_jax.runs import checkpoints, devices, hosts
 from madgan_jax.runs.chunks import Stepper
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.loop import run_loop
-from madgan_jax.runs.recorder import notify
+from madgan_jax.runs.recorder import Recorder, notify
 from madgan_jax.runs.resolve import resolve
 from madgan_jax.runs.run import Run, load
 
@@ -65,7 +65,7 @@ def start(
             state = fresh or load(folder.path, stepper.gan).state
             if hosts.is_first():
                 _take_over(folder, stepper, done or 0)
-        state = run_loop(stepper, state, folder, progress)
+        state = run_loop(stepper, state, done or 0, Recorder(stepper, folder), progress)
     return Run(folder.path, stepper.config, stepper.gan, state)
 
 
