@@ -30,8 +30,9 @@ def train(data: str, out: Path, dry_run: bool, settings: dict[str, Any]) -> None
         return
     run = training.start(data, Folder(out), settings)
     if hosts.is_first():
-        in_use = f"{len(run.in_use)} of {run.generators} generators in use"
-        print(f"{out} has taken {run.state.step} steps, with {in_use}; see {out / 'report.html'}")
+        in_use = f", with {len(run.in_use)} of {run.generators} generators in use"
+        summary = f"{out} has taken {run.state.step} steps{in_use if run.generators > 1 else ''}"
+        print(f"{summary}; see {out / 'report.html'}")
 
 
 def sample(run: Path, out: Path, **options: Any) -> None:
