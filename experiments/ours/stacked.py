@@ -3,9 +3,16 @@
 A rival's steps are about as many as fit into ten minutes of two cores; an ablation's, into five.
 """
 
-import functools
+import numpy as np
+from sklearn.metrics import mutual_info_score
 
-from experiments.harness import Experiment, cheaper, scores
+import madgan_jax as mg
+from experiments.harness import Experiment, Result, Trial, cheaper, scores
+from madgan_jax.data import triples
+from madgan_jax.metrics.classifier import predict
+from madgan_jax.tasks.digits import Reader
+
+SAMPLES = 25_600
 
 _FAST = {"generator_rate": 1.5e-3, "discriminator_rate": 1.5e-3}
 _SLOW = {"generator_rate": 5e-4, "discriminator_rate": 1e-3}
@@ -18,12 +25,12 @@ _RIVALS = {
     "cesgan": {"steps": 2_600},
 }
 _WITHOUT = {
-    "nothing": {"seeds": 2},
+    "nothing": {"seeds": 5},
     "penalty": {"gamma": 0},
     "norm": {"discriminator_norm": False},
     "weights": {"weight_rate": 0},
     "mixture": {"generators": 1},
-    "bfloat16": {"precision": "float32", "seeds": 2},
+    "bfloat16": {"precision": "float32", "seeds": 5},
 }
 
 ARMS = {
@@ -34,13 +41,26 @@ ARMS = {
         for method, settings in _RIVALS.items()
         for pace, rates in [("fast", _FAST), ("slow", _SLOW)]
     },
-    **{f"without-{part}": {"steps": 7_500} | settings for part, settings in _WITHOUT.items()},
+    **{f"without-{part}": {"steps": 7_500, "seeds": 3} | own for part, own in _WITHOUT.items()},
 }
 
 
-EXPERIMENT = Experiment(
-    __file__, cheaper(ARMS, data="stacked:mnist"), functools.partial(scores.by_protocol, n=25_600)
-)
+def bits(trial: Trial, run: mg.Run) -> float:
+    """How much a sample's generator tells about its three digits."""
+    mnist = trial.load("mnist")
+    reader = Reader.of(mnist.source, triples.frame(mnist.examples[:], None))
+    samples, makers = map(np.concatenate, zip(*run.stream(trial.count(SAMPLES)), strict=True))
+    channels = triples.take_apart(samples, "stacked").swapaxes(0, 1)
+    digits = (predict(reader.variables, channel).argmax(1) for channel in channels)
+    return sum(mutual_info_score(makers, each) for each in digits) / np.log(2)
+
+
+def measure(trial: Trial, run: mg.Run) -> Result:
+    result = scores.by_protocol(trial, run, SAMPLES)
+    return result | {"scores": result["scores"] | {"bits": bits(trial, run)}}
+
+
+EXPERIMENT = Experiment(__file__, cheaper(ARMS, data="stacked:mnist"), measure)
 
 
 if __name__ == "__main__":
