@@ -22,7 +22,8 @@ EXPERIMENT = Experiment(
     claims=[
         Claim(
             "Four generators have the lowest KL",
-            lambda score: min(PAPER, key=lambda arm: score(arm, "kl")) == "k4",
+            # One better arm settles it, even if later ones have not been run.
+            lambda score: all(score("k4", "kl") <= score(arm, "kl") for arm in PAPER),
         ),
         Claim("Four beat one", lambda score: score("k4", "kl") < score("k1", "kl")),
     ],

@@ -25,12 +25,12 @@ _RIVALS = {
     "cesgan": {"steps": 2_600},
 }
 _WITHOUT = {
-    "nothing": {"seeds": 5},
+    "nothing": {"seeds": 3},
     "penalty": {"gamma": 0},
     "norm": {"discriminator_norm": False},
     "weights": {"weight_rate": 0},
-    "mixture": {"generators": 1},
-    "bfloat16": {"precision": "float32", "seeds": 5},
+    "mixture": {"generators": 1, "seeds": 3},
+    "bfloat16": {"precision": "float32", "seeds": 3},
 }
 
 ARMS = {
@@ -41,7 +41,7 @@ ARMS = {
         for method, settings in _RIVALS.items()
         for pace, rates in [("fast", _FAST), ("slow", _SLOW)]
     },
-    **{f"without-{part}": {"steps": 7_500, "seeds": 3} | own for part, own in _WITHOUT.items()},
+    **{f"without-{part}": {"steps": 7_500} | own for part, own in _WITHOUT.items()},
 }
 
 
