@@ -8,9 +8,11 @@ from sklearn.metrics.cluster import contingency_matrix
 
 import madgan_jax as mg
 from experiments.harness.trial import Result, Trial
+from madgan_jax.data.triples import frame
 from madgan_jax.metrics.clusters import agreement
 from madgan_jax.metrics.extractors import Extractor
 from madgan_jax.runs.folder import Folder
+from madgan_jax.tasks.digits import Reader
 from madgan_jax.tasks.image_scores import image_scores
 
 _EXTRACTORS = {
@@ -35,6 +37,12 @@ class Subset:
         """The images at these places in the shuffle."""
         examples = trial.load(self.name).examples
         return examples[np.sort(np.random.RandomState(0).permutation(len(examples))[places])]
+
+
+def digit_reader(trial: Trial) -> Reader:
+    """The classifier that `madgan evaluate` uses on Stacked MNIST."""
+    mnist = trial.load("mnist")
+    return Reader.of(mnist.source, frame(mnist.examples[:], None))
 
 
 def by_protocol(trial: Trial, run: mg.Run, n: int) -> Result:

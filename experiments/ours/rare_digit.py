@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 
 import madgan_jax as mg
-from experiments.harness import Experiment, Result, Trial
+from experiments.harness import Experiment, Result, Trial, scores
 from madgan_jax.data.triples import frame
 from madgan_jax.metrics.classifier import predict
 from madgan_jax.runs.pictures import save_images
-from madgan_jax.tasks.digits import Reader
 
 DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
 
@@ -22,8 +21,7 @@ def few_threes(trial: Trial) -> np.ndarray:
 
 
 def measure(trial: Trial, run: mg.Run) -> Result:
-    mnist = trial.load("mnist")
-    reader = Reader.of(mnist.source, frame(mnist.examples[:], None))
+    reader = scores.digit_reader(trial)
 
     def score(images: np.ndarray) -> dict[str, float]:
         beliefs = predict(reader.variables, frame(images, None))

@@ -10,7 +10,6 @@ import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial, cheaper, scores
 from madgan_jax.data import triples
 from madgan_jax.metrics.classifier import predict
-from madgan_jax.tasks.digits import Reader
 
 SAMPLES = 25_600
 
@@ -47,8 +46,7 @@ ARMS = {
 
 def bits(trial: Trial, run: mg.Run) -> float:
     """How much a sample's generator tells about its three digits."""
-    mnist = trial.load("mnist")
-    reader = Reader.of(mnist.source, triples.frame(mnist.examples[:], None))
+    reader = scores.digit_reader(trial)
     samples, makers = map(np.concatenate, zip(*run.stream(trial.count(SAMPLES)), strict=True))
     channels = triples.take_apart(samples, "stacked").swapaxes(0, 1)
     digits = (predict(reader.variables, channel).argmax(1) for channel in channels)
