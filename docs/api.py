@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import madgan_jax as mg
-from madgan_jax.methods import Ensemble, Method
-from madgan_jax.step import Step
+from madgan_jax.core.step import Step
+from madgan_jax.methods.table import Ensemble, Method
 
 PAGE = Path(__file__).with_suffix(".md")
 

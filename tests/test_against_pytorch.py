@@ -6,7 +6,7 @@ import optax
 import pytest
 
 import madgan_jax as mg
-from madgan_jax.play import Round
+from madgan_jax.core.play import Round
 from madgan_jax.runs.build import NETS, Body
 from tests.toys import KEY
 

@@ -7,10 +7,10 @@ import pytest
 
 import madgan_jax as mg
 from docs import api
+from madgan_jax.methods.presets import PRESETS
 from madgan_jax.runs.build import NETS
 from madgan_jax.runs.config import Model, Training
 from madgan_jax.runs.options import option_types
-from madgan_jax.runs.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -10,9 +10,9 @@ import numpy as np
 
 import madgan_jax as mg
 from experiments.harness.sources import Sources
+from madgan_jax.methods.presets import PRESETS
 from madgan_jax.runs.chunks import Stepper
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.presets import PRESETS
 from madgan_jax.runs.training import prepare
 
 Result = dict[str, Any]

@@ -2,8 +2,8 @@
 
 import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial, scores
+from madgan_jax.methods.presets import PRESETS
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.presets import PRESETS
 
 _LARGE = [name for name, preset in PRESETS.items() if preset.get("size", 0) >= 64]
 _FEW_STEPS = {"steps": 2, "log_every": 1, "sample_every": 2, "checkpoint_every": 2}

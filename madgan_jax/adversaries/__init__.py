@@ -1,20 +1,20 @@
 """Discriminators with their costs, one file for each."""
 
-from madgan_jax.adversaries.balancing import Balancing
+from madgan_jax.adversaries.balanced import Balancing
 from madgan_jax.adversaries.base import Adversary, AdversaryState
-from madgan_jax.adversaries.classifying import Classifying
-from madgan_jax.adversaries.consistency import Consistency
-from madgan_jax.adversaries.equilibrium import Equilibrium
-from madgan_jax.adversaries.gradient_penalty import GradientPenalty
-from madgan_jax.adversaries.identifying import Identifying
-from madgan_jax.adversaries.information import Information
-from madgan_jax.adversaries.margin import Margin
-from madgan_jax.adversaries.mode_regularized import ModeRegularized
-from madgan_jax.adversaries.relativistic import Relativistic
-from madgan_jax.adversaries.similarity import Competing
-from madgan_jax.adversaries.standard import Standard
+from madgan_jax.adversaries.began import Equilibrium
+from madgan_jax.adversaries.ct_gan import Consistency
+from madgan_jax.adversaries.ct_semi import Classifying
+from madgan_jax.adversaries.gan import Standard
+from madgan_jax.adversaries.gogan import Margin
+from madgan_jax.adversaries.infogan import Information
+from madgan_jax.adversaries.madgan import Identifying
+from madgan_jax.adversaries.madgan_sim import Competing
+from madgan_jax.adversaries.modereg import ModeRegularized
+from madgan_jax.adversaries.r3gan import Relativistic
 from madgan_jax.adversaries.unrolled import Unrolled
-from madgan_jax.adversaries.wasserstein import Wasserstein
+from madgan_jax.adversaries.wgan import Wasserstein
+from madgan_jax.adversaries.wgan_gp import GradientPenalty
 
 __all__ = [
     "Adversary",

@@ -9,13 +9,13 @@ import jax
 import optax
 from jax import Array
 
-from madgan_jax import network
+from madgan_jax.core import network
+from madgan_jax.core.network import Chain, Variables
+from madgan_jax.core.optimizers import ADAM, descend
+from madgan_jax.core.play import Discriminator, Headed, Play, Round
 from madgan_jax.errors import MadganError
-from madgan_jax.latent import Latent
-from madgan_jax.mixture import Move
-from madgan_jax.network import Chain, Variables
-from madgan_jax.optimizers import ADAM, descend
-from madgan_jax.play import Discriminator, Headed, Play, Round
+from madgan_jax.generators.latent import Latent
+from madgan_jax.generators.mixture import Move
 
 
 class AdversaryState(NamedTuple):

@@ -9,8 +9,8 @@ import optax
 from jax import Array, lax
 
 from madgan_jax.adversaries.base import AdversaryState
-from madgan_jax.adversaries.standard import Standard
-from madgan_jax.play import Round
+from madgan_jax.adversaries.gan import Standard
+from madgan_jax.core.play import Round
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

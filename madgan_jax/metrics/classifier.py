@@ -10,8 +10,8 @@ import optax
 from jax import Array
 from tqdm.auto import tqdm
 
+from madgan_jax.core.optimizers import descend
 from madgan_jax.lowering import lowered
-from madgan_jax.optimizers import descend
 
 _BATCH = 128
 # A larger block's patches leave the processor's cache, and their memory is mapped anew each time.

@@ -13,9 +13,9 @@ from jax import Array
 
 from madgan_jax.errors import MadganError, first_line, unknown
 from madgan_jax.files import cache_folder
-from madgan_jax.metrics.dinov2 import Dinov2
-from madgan_jax.metrics.inception import Inception
-from madgan_jax.metrics.weights import load_variables
+from madgan_jax.pretrained.dinov2 import Dinov2
+from madgan_jax.pretrained.inception import Inception
+from madgan_jax.pretrained.weights import load_variables
 
 
 class Extractor(NamedTuple):

@@ -4,6 +4,7 @@ A generator is a `Chain`, whose `split` gives a trunk to share and a head. A dis
 features, on which the adversary puts its head.
 """
 
+from madgan_jax.core.network import Chain
 from madgan_jax.nets.dcgan import (
     dcgan_discriminator,
     dcgan_generator,
@@ -19,7 +20,6 @@ from madgan_jax.nets.mlp import (
 from madgan_jax.nets.placed import coded, placed_discriminator, placed_generator
 from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
 from madgan_jax.nets.unet import PatchDiscriminator, unet_generator
-from madgan_jax.network import Chain
 
 __all__ = [
     "Chain",

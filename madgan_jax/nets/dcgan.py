@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import flax.linen as nn
 import jax.numpy as jnp
 
+from madgan_jax.core.network import Chain
 from madgan_jax.nets.layers import DCGAN_INIT, Crop, Leaky, Reshape, Shape, block
-from madgan_jax.network import Chain
 
 
 def dcgan_widths(shape: Shape, width: int = 64) -> list[int]:

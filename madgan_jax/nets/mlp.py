@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from madgan_jax.core.network import Chain
 from madgan_jax.nets.layers import Activation, Leaky, Maxout, block
-from madgan_jax.network import Chain
 
 XAVIER = nn.initializers.xavier_normal()
 

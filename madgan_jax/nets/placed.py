@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.mixture import PLACE
+from madgan_jax.core.network import Chain
+from madgan_jax.generators.mixture import PLACE
 from madgan_jax.nets.mlp import mlp_discriminator, mlp_generator
-from madgan_jax.network import Chain
 
 
 def coded(generator: nn.Module, size: int = 32) -> tuple[nn.Module, nn.Module, nn.Module]:

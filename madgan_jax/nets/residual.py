@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from madgan_jax.core.network import Chain, call
 from madgan_jax.nets.dcgan import dcgan_widths
 from madgan_jax.nets.layers import (
     DCGAN_INIT,
@@ -18,7 +19,6 @@ from madgan_jax.nets.layers import (
     batch_norm,
     block,
 )
-from madgan_jax.network import Chain, call
 
 
 def residual_discriminator(width: int = 64, normalize: bool = True, dropout: float = 0.0) -> Chain:

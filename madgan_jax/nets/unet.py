@@ -10,8 +10,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from madgan_jax.core.network import Patches
 from madgan_jax.nets.layers import DCGAN_INIT, Dropout, Shape
-from madgan_jax.network import Patches
 
 _MOST_LEVELS = 8
 _PATCH_FEATURES = 16

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from madgan_jax.play import Batch, Conditioned, Labelled
+from madgan_jax.core.play import Batch, Conditioned, Labelled
 from madgan_jax.runs.config import Data
 
 

@@ -9,15 +9,15 @@ import optax
 
 from madgan_jax import nets
 from madgan_jax.adversaries import Adversary
-from madgan_jax.core import GAN
+from madgan_jax.adversaries.reconstruction import L1
+from madgan_jax.core.gan import GAN
+from madgan_jax.core.network import Chain
+from madgan_jax.core.optimizers import scheduled
 from madgan_jax.errors import MadganError
-from madgan_jax.latent import Normal, Uniform
-from madgan_jax.methods import METHODS
-from madgan_jax.mixture import Generator
+from madgan_jax.generators.latent import Normal, Uniform
+from madgan_jax.generators.mixture import Generator
+from madgan_jax.methods.table import METHODS
 from madgan_jax.nets.layers import Shape
-from madgan_jax.network import Chain
-from madgan_jax.optimizers import scheduled
-from madgan_jax.reconstruction import L1
 from madgan_jax.runs.config import Config, Model
 from madgan_jax.runs.options import option_types
 

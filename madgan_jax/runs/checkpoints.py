@@ -16,8 +16,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from madgan_jax.core.step import State
 from madgan_jax.errors import MadganError, first_line
-from madgan_jax.step import State
 
 _KEPT = 2
 

@@ -12,16 +12,16 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from madgan_jax import placing
-from madgan_jax.core import GAN
+from madgan_jax.core.gan import GAN
+from madgan_jax.core.step import State
 from madgan_jax.data import Dataset
 from madgan_jax.data.dataset import Examples
 from madgan_jax.data.order import shuffled
+from madgan_jax.generators import start as placing
 from madgan_jax.runs.batches import as_batch, example_batch
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.devices import AXIS
 from madgan_jax.runs.labels import PartlyLabelled
-from madgan_jax.step import State
 
 _EVERYWHERE = PartitionSpec()
 _BY_EXAMPLE = PartitionSpec(None, None, AXIS)  # [step, batch of that step, example, ...]

@@ -12,11 +12,11 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from madgan_jax.core.step import State
 from madgan_jax.runs import hosts
 from madgan_jax.runs.chunks import Chunk, Stepper
 from madgan_jax.runs.config import Training
 from madgan_jax.runs.recorder import diverged
-from madgan_jax.step import State
 
 # However far apart the planned checkpoints are, a crash loses no more than this.
 _LONGEST_UNSAVED_SECONDS = 300

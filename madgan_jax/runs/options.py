@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from madgan_jax.distances import DISTANCES
+from madgan_jax.core.distances import DISTANCES
+from madgan_jax.core.selection import Selection
 from madgan_jax.errors import unknown
-from madgan_jax.methods import COSTS, METHODS, RULES, Ensemble, field_types
-from madgan_jax.selection import Selection
+from madgan_jax.methods.table import COSTS, METHODS, RULES, Ensemble, field_types
 
 # What a config does not hold: code, and numbers that follow from the steps or the data.
 _UNSTORED = ("similarity", "decoder", "second_stage", "classes")

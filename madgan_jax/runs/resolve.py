@@ -6,10 +6,11 @@ import platform
 from typing import Any
 
 from madgan_jax import data
-from madgan_jax.core import GAN
+from madgan_jax.core.gan import GAN
 from madgan_jax.data import pairs
 from madgan_jax.errors import MadganError, unknown
-from madgan_jax.methods import METHODS
+from madgan_jax.methods.presets import PRESETS
+from madgan_jax.methods.table import METHODS
 from madgan_jax.runs import defaults
 from madgan_jax.runs.build import NETS, build
 from madgan_jax.runs.config import (
@@ -24,7 +25,6 @@ from madgan_jax.runs.config import (
 )
 from madgan_jax.runs.labels import PartlyLabelled, with_labels
 from madgan_jax.runs.options import option_types, spell_out, storable
-from madgan_jax.runs.presets import PRESETS
 
 _LIBRARIES = ("madgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 

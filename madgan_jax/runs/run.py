@@ -13,7 +13,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from madgan_jax.core import GAN
+from madgan_jax.core.gan import GAN
+from madgan_jax.core.step import State
 from madgan_jax.errors import MadganError
 from madgan_jax.lowering import lowered
 from madgan_jax.runs import checkpoints
@@ -21,7 +22,6 @@ from madgan_jax.runs.batches import example_batch
 from madgan_jax.runs.build import build
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
-from madgan_jax.step import State
 
 
 class Samples(NamedTuple):

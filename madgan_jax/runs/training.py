@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from madgan_jax.core import GAN
+from madgan_jax.core.gan import GAN
 from madgan_jax.errors import MadganError
 from madgan_jax.runs import checkpoints, devices, hosts
 from madgan_jax.runs.chunks import Stepper

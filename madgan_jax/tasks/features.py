@@ -16,7 +16,7 @@ import numpy as np
 from flax import traverse_util
 from jax import Array
 
-from madgan_jax import network
+from madgan_jax.core import network
 from madgan_jax.data import Dataset
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from madgan_jax.core.shard import Shard
 from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
@@ -15,7 +16,6 @@ from madgan_jax.lowering import lowered
 from madgan_jax.runs.export import refuse_overwriting
 from madgan_jax.runs.pictures import save_images
 from madgan_jax.runs.run import Run
-from madgan_jax.shard import Shard
 from madgan_jax.tasks.inputs import load_inputs
 from madgan_jax.tasks.projection import STEPS, project
 

@@ -9,10 +9,10 @@ import numpy as np
 import optax
 from jax import Array
 
+from madgan_jax.core.network import Variables
+from madgan_jax.core.shard import Shard
+from madgan_jax.generators.mixture import Generators
 from madgan_jax.lowering import lowered
-from madgan_jax.mixture import Generators
-from madgan_jax.network import Variables
-from madgan_jax.shard import Shard
 
 _STARTS = 128
 _PRIOR_DRAWS = 16_384

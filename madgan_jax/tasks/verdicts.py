@@ -10,11 +10,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from madgan_jax.core.step import State
 from madgan_jax.errors import MadganError
 from madgan_jax.files import atomically
 from madgan_jax.runs.export import as_text, refuse_overwriting
 from madgan_jax.runs.run import Run
-from madgan_jax.step import State
 from madgan_jax.tasks.inputs import in_blocks, load_inputs
 
 

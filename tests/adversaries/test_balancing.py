@@ -10,11 +10,11 @@ from jax.sharding import Mesh, PartitionSpec
 from scipy import special
 
 import madgan_jax as mg
-from madgan_jax.adversaries.balancing import Verdict, agreement_loss
-from madgan_jax.augment import shifted
-from madgan_jax.play import Round
-from madgan_jax.shard import Shard
-from madgan_jax.weights import move_to_missed, reweighed
+from madgan_jax.adversaries.augment import shifted
+from madgan_jax.adversaries.balanced import Verdict, agreement_loss
+from madgan_jax.core.play import Round
+from madgan_jax.core.shard import Shard
+from madgan_jax.generators.weights import move_to_missed, reweighed
 from tests.toys import KEY, SGD, assert_close, image_nets, point_nets, points
 
 

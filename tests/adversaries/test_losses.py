@@ -9,8 +9,8 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax import adversaries
-from madgan_jax.adversaries.consistency import consistency_term
-from madgan_jax.play import Round
+from madgan_jax.adversaries.ct_gan import consistency_term
+from madgan_jax.core.play import Round
 from tests.toys import KEY, assert_close, points
 
 REAL = points(6)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import madgan_jax as mg
-from madgan_jax.adversaries.identifying import identification_loss, real_logit
-from madgan_jax.adversaries.standard import fooling_loss
+from madgan_jax.adversaries.gan import fooling_loss
+from madgan_jax.adversaries.madgan import identification_loss, real_logit
 from tests.toys import KEY, SGD, assert_close, point_nets, points
 
 POINTS = 4

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import madgan_jax as mg
-from madgan_jax import nets, network
+from madgan_jax import nets
+from madgan_jax.core import network
 from madgan_jax.nets.layers import Dropout, Maxout
 from madgan_jax.nets.residual import _halve
 from madgan_jax.runs.build import NETS, Body

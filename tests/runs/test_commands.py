@@ -108,8 +108,8 @@ def test_evaluate_stacked_with_a_classifier_that_is_trained_once(tmp_path, monke
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
-        ("from madgan_jax import cli; cli._parser().format_help()", ["jax", "numpy"]),
-        ("from madgan_jax.runs import commands", ["jax"]),
+        ("from madgan_jax import cli; cli.parser._parser().format_help()", ["jax", "numpy"]),
+        ("from madgan_jax.cli import commands", ["jax"]),
         (
             "import jax; before = dict(jax.config.values)\n"
             "import madgan_jax as mg; mg.cesgan, mg.nets\n"

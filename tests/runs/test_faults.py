@@ -30,7 +30,7 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
     # Each attempt is forked from a process that has done the imports, and nothing else.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["madgan_jax.runs.commands", "orbax.checkpoint", "matplotlib.figure"]
+        ["madgan_jax.cli.commands", "orbax.checkpoint", "matplotlib.figure"]
     )
 
     def start(out):

@@ -12,12 +12,12 @@ import pytest
 from PIL import Image
 
 import madgan_jax as mg
+from madgan_jax.methods.presets import PRESETS
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.build import NETS, build
 from madgan_jax.runs.chunks import Chunk
 from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.presets import PRESETS
 from madgan_jax.runs.recorder import row_of
 from madgan_jax.runs.resolve import resolve
 from tests.runs.small import SETTINGS, contents, flags, log, same_bits

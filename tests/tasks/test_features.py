@@ -7,7 +7,8 @@ import jax
 import numpy as np
 import pytest
 
-from madgan_jax import nets, network
+from madgan_jax import nets
+from madgan_jax.core import network
 from madgan_jax.errors import MadganError
 from madgan_jax.tasks.features import export_features, features, layer_features
 from tests.tasks.untrained import images, painter, tabular, untrained

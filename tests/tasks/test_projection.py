@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from madgan_jax.errors import MadganError
-from madgan_jax.latent import Uniform
+from madgan_jax.generators.latent import Uniform
 from madgan_jax.tasks.projection import export_projection, project
 from tests.tasks.untrained import images, painter, tabular
 

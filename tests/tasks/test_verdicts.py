@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import special
 
 import madgan_jax as mg
-from madgan_jax.play import Round
+from madgan_jax.core.play import Round
 from madgan_jax.runs.labels import with_labels
 from tests.toys import KEY, assert_close, point_nets, points
 

@@ -1,0 +1,62 @@
+"""MAD-GAN's cost (Ghosh et al., 2018): the discriminator must name the generator."""
+
+import dataclasses
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from madgan_jax.adversaries.base import Adversary, AdversaryState
+from madgan_jax.adversaries.gan import fooling_loss
+from madgan_jax.core.network import Variables
+from madgan_jax.core.play import Discriminator, Play, Round
+
+
+def identification_loss(logits: Array) -> Array:
+    """The cross-entropy of `[source, batch, class]` logits, where source j belongs to class j."""
+    return -jnp.diagonal(jax.nn.log_softmax(logits), axis1=0, axis2=-1).mean()
+
+
+def real_logit(logits: Array) -> Array:
+    """log D_{k+1} - log(1 - D_{k+1}): the binary logit that the k + 1 classes amount to."""
+    return logits[..., -1] - jax.nn.logsumexp(logits[..., :-1], axis=-1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Identifying(Adversary):
+    """A discriminator with a class for each of the k generators, and a last one for real data.
+
+    Attributes:
+        saturating: Whether generator i minimises log(1 - D_{k+1}(G_i(z))), as in the paper, rather
+            than -log D_{k+1}(G_i(z)), as in its authors' code.
+    """
+
+    saturating: bool = False
+
+    allows_patches = True
+
+    def head(self, round: Round) -> nn.Module:
+        return nn.Dense(round.generators.count + 1)
+
+    def realness(self, d: Discriminator, examples: Array) -> Array:
+        return real_logit(d(examples))
+
+    def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
+        return jax.nn.softmax(d(examples)[:, :-1])
+
+    def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
+        return {"confusion": jnp.zeros((round.generators.count + 1,) * 2)}
+
+    def report(self, state: AdversaryState) -> dict[str, Array]:
+        return {"confusion": state.memory["confusion"]}
+
+    def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
+        logits = d(jnp.concatenate([play.fakes, play.real[None]]))
+        play.memory["confusion"] = play.round.shard.mean(jax.nn.softmax(logits).mean(1))
+        return identification_loss(logits)
+
+    def generator_loss(self, d: Discriminator, play: Play) -> Array:
+        # A sum over generators: each head gets its own loss's gradient, and the trunk gets all.
+        return fooling_loss(self.realness(d, play.fakes), self.saturating).mean(1).sum()

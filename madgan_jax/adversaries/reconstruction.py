@@ -1,0 +1,62 @@
+"""The L1 term of image-to-image translation."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from madgan_jax.core.play import Play
+
+# How much a difference in brightness counts, beside one in hue. Heads that are only pushed apart
+# take the easiest way, which is lighter and darker.
+_BRIGHTNESS = 0.5
+
+
+def distance(left: Array, right: Array) -> Array:
+    """The mean absolute difference of images."""
+    return jnp.abs(left - right).mean((-3, -2, -1))
+
+
+def salience(images: Array) -> Array:
+    """How far each pixel lies from its image's median colour, which is that of any background."""
+    median = jnp.median(images[:, ::4, ::4], (1, 2), keepdims=True)
+    return jnp.abs(images - median).mean(-1, keepdims=True)
+
+
+def tint(images: Array, mask: Array) -> Array:
+    """The mean colour under `mask`, with less of its brightness unless that is all there is."""
+    colour = (images * mask).mean((-3, -2), keepdims=True)
+    if colour.shape[-1] == 1:
+        return colour
+    return colour - (1 - _BRIGHTNESS) * colour.mean(-1, keepdims=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class L1:
+    """The sum over generators of `weight` times their mean absolute error from the real image.
+
+    Attributes:
+        weight: The papers' lambda.
+        apart: How far the colours of two generators' answers should lie apart, as a share of the
+            real image's mean distance from its median colour. Pixels of that colour are left
+            alone. On a small set the trunk learns each answer by heart, and without this the heads
+            end alike.
+    """
+
+    weight: float = 10.0
+    apart: float = 0.0
+
+    def __call__(self, play: Play) -> Array:
+        fakes, real = play.fakes, play.real
+        loss = distance(fakes, real[None]).sum(0)
+        if self.apart and len(fakes) > 1:
+            first, second = np.triu_indices(len(fakes), 1)
+            salient = salience(real)
+            scale = salient.mean((1, 2, 3), keepdims=True)
+            tints = tint(fakes, jnp.minimum(salient / (scale + 1e-6), 1)[None])
+            lack = self.apart * scale.ravel()[None] - distance(tints[first], tints[second])
+            # Twice the pull of the error, which it has to overcome.
+            loss += 2 * len(fakes) * jax.nn.relu(lack).mean(0)
+        return self.weight * loss.mean()
