@@ -1,7 +1,7 @@
 """Discriminators with their costs, one file for each."""
 
 from madgan_jax.adversaries.balanced import Balancing
-from madgan_jax.adversaries.base import Adversary, AdversaryState
+from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.began import Equilibrium
 from madgan_jax.adversaries.ct_gan import Consistency
 from madgan_jax.adversaries.ct_semi import Classifying
@@ -15,6 +15,7 @@ from madgan_jax.adversaries.r3gan import Relativistic
 from madgan_jax.adversaries.unrolled import Unrolled
 from madgan_jax.adversaries.wgan import Wasserstein
 from madgan_jax.adversaries.wgan_gp import GradientPenalty
+from madgan_jax.core.state import AdversaryState
 
 __all__ = [
     "Adversary",

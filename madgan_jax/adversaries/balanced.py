@@ -14,13 +14,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from madgan_jax.adversaries.augment import shifted
-from madgan_jax.adversaries.base import Adversary, AdversaryState
+from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.gan import fooling_loss
+from madgan_jax.core.batch import Batch
 from madgan_jax.core.network import Variables
+from madgan_jax.core.optimizers import map_moments
 from madgan_jax.core.play import Discriminator, Play, Round
 from madgan_jax.core.shard import Shard
+from madgan_jax.core.state import AdversaryState
 from madgan_jax.errors import MadganError
-from madgan_jax.generators.mixture import Move
+from madgan_jax.generators.fitted import Move
 from madgan_jax.generators.weights import move_to_missed, reweighed
 
 # An example is missed if its log density ratio exceeds this, plus as many times the typical size
@@ -31,37 +34,37 @@ _MISSED = 3.0
 _AGREEMENT_RAMP = 2000
 
 
-class Verdict(NamedTuple):
-    """The discriminator's two answers, each `[batch, k]`.
+class Logits(NamedTuple):
+    """The discriminator's two kinds of logits, each `[batch, k]`.
 
     Attributes:
-        names: log p_i(x), up to a constant for each example.
+        generators: log p_i(x), up to a constant for each example.
         scores: log p_data(x | i) - log p_i(x), where generator i's part of the data is the data
-            weighted by its posterior.
+            weighted by its responsibilities.
     """
 
-    names: Array
+    generators: Array
     scores: Array
 
     @classmethod
-    def of(cls, output: Array) -> "Verdict":
-        """From a score that all generators share, k names, and k corrections of that score."""
+    def of(cls, output: Array) -> "Logits":
+        """From a shared score, k generator logits, and k corrections of that score."""
         k = output.shape[-1] // 2
         return cls(output[..., 1 : 1 + k], output[..., :1] + output[..., 1 + k :])
 
     def log_posterior(self, prior: Array) -> Array:
         """log P(generator | x)."""
-        return jax.nn.log_softmax(self.names + jnp.log(prior + 1e-30)[None])
+        return jax.nn.log_softmax(self.generators + jnp.log(prior + 1e-30)[None])
 
     def posterior(self, prior: Array) -> Array:
         """P(generator | x), as a constant."""
         return lax.stop_gradient(jnp.exp(self.log_posterior(prior)))
 
 
-def agreement_loss(first: Verdict, second: Verdict, weights: Array, shard: Shard) -> Array:
+def agreement_loss(first: Logits, second: Logits, weights: Array, shard: Shard) -> Array:
     """The cross-entropy of one view's posterior from the other's, made sharper.
 
-    Sinkhorn's iteration holds the targets to the weights, or one generator would come to claim all.
+    Sinkhorn's iteration holds the targets to the weights, or one generator would come to take all.
     """
     targets = jnp.square(first.posterior(weights))
     for _ in range(3):
@@ -74,8 +77,8 @@ def agreement_loss(first: Verdict, second: Verdict, weights: Array, shard: Shard
 class Balancing(Adversary):
     """The discriminator divides the data among the generators, and judges each against its part.
 
-    It learns to name the generator of a generated example. Its posterior on real examples then
-    gives each generator its part of the data, and its weight.
+    It learns to classify generated examples by their generator. Its posterior on real examples,
+    EM's responsibilities, then gives each generator its part of the data, and its weight.
 
     Attributes:
         weight_rate: How far the weights move toward that posterior in one step.
@@ -113,33 +116,41 @@ class Balancing(Adversary):
 
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
         k = round.generators.count
-        return {
-            "claims": jnp.zeros(k),
-            "missed": jnp.zeros(k),
-            "example": jnp.zeros(round.real.shape[1:]),
-            "confusion": jnp.zeros((k + 1, k + 1)),
+        shapes = {
+            "claims": (k,),  # the mean responsibilities
+            "missed": (k,),
+            "example": round.real.shape[1:],
+            "confusion": (k + 1, k + 1),
         }
+        return {name: jnp.zeros(shape, jnp.float32) for name, shape in shapes.items()}
+
+    def take_turn(
+        self, state: AdversaryState, round: Round, key: Array, batches: list[Batch]
+    ) -> tuple[AdversaryState, Array]:
+        # On the generators' own noise, XLA computes their forward pass once for both updates.
+        return super().take_turn(state, round, round.key, batches)
 
     def realness(self, d: Discriminator, examples: Array) -> Array:
-        verdict = Verdict.of(d(examples))
-        return (jax.nn.softmax(verdict.names) * verdict.scores).sum(-1)
+        logits = Logits.of(d(examples))
+        return (jax.nn.softmax(logits.generators) * logits.scores).sum(-1)
 
     def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
-        return Verdict.of(d(examples)).posterior(weights)
+        return Logits.of(d(examples)).posterior(weights)
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         weights, shares = play.round.mixture_weights, self._shares(play.round)
         fakes, makers = play.route(shares)
-        made = jax.nn.one_hot(makers, len(weights))
+        made = jax.nn.one_hot(makers, len(weights), dtype=weights.dtype)
         views = [
-            self._seen(x, play) for x in [play.real, fakes] + [play.real] * bool(self.agreement)
+            self._augmented(x, play)
+            for x in [play.real, fakes] + [play.real] * bool(self.agreement)
         ]
         if self.gamma:
             others = list(d(jnp.stack(views[1:])))
-            output, pull_back = jax.vjp(d.using(d.variables), views[0])
+            output, pull_back = d.vjp(play.mark_real(views[0]))
         else:
-            output, *others = d(jnp.stack(views))
-        real, fake = Verdict.of(output), Verdict.of(others[0])
+            output, *others = d(play.mark_real(jnp.stack(views), 0))
+        real, fake = Logits.of(output), Logits.of(others[0])
 
         # Each generator's part of the data weighs as much as its own examples do.
         parts = real.posterior(weights)
@@ -148,10 +159,10 @@ class Balancing(Adversary):
         on_fake = made * (jax.nn.softplus(fake.scores) - fake.log_posterior(shares))
         loss = (on_real + on_fake).sum(1).mean()
         if self.gamma:
-            (slope,) = pull_back(jax.grad(lambda o: (parts * Verdict.of(o).scores).sum())(output))
+            (slope,) = pull_back(jax.grad(lambda o: (parts * Logits.of(o).scores).sum())(output))
             loss += self.gamma / 2 * jnp.square(slope).sum() / len(slope)
         if self.agreement:
-            gap = agreement_loss(real, Verdict.of(others[1]), weights, play.round.shard)
+            gap = agreement_loss(real, Logits.of(others[1]), weights, play.round.shard)
             loss += self.agreement * jnp.minimum(1, play.round.step / _AGREEMENT_RAMP) * gap
         self._remember(play, *lax.stop_gradient((real, fake)), made)
         return loss
@@ -159,9 +170,9 @@ class Balancing(Adversary):
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         shares = self._shares(play.round)
         fakes, makers = play.route(shares)
-        fake = Verdict.of(d(self._seen(fakes, play)))
+        fake = Logits.of(d(self._augmented(fakes, play)))
         losses = fooling_loss(fake.scores) - self.separation * fake.log_posterior(shares)
-        return (jax.nn.one_hot(makers, len(shares)) * losses).sum(1).mean()
+        return (jax.nn.one_hot(makers, len(shares), dtype=shares.dtype) * losses).sum(1).mean()
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
         memory, k = state.memory, round.generators.count
@@ -169,16 +180,21 @@ class Balancing(Adversary):
         is_time = (round.step + 1) % self.move_every == 0
         weights, target, source = move_to_missed(weights, is_time * memory["missed"])
 
-        # The discriminator takes the copy for its source, until they part.
+        # Copy the source generator's head columns to the revived one.
         def copy(leaf: Array) -> Array:
+            if leaf.shape[-1:] != (1 + 2 * k,):  # An optimiser may keep other shapes.
+                return leaf
             columns = jnp.array([1, 1 + k])
             return leaf.at[..., columns + target].set(leaf[..., columns + source])
 
-        own = state.variables.params["discriminator"]
-        params = {"discriminator": own | {"head": jax.tree.map(copy, own["head"])}}
-        state = state._replace(
-            variables=state.variables._replace(params=params),
-            memory=memory | {"missed": jnp.where(is_time, 0, memory["missed"])},
+        def moved(params: dict[str, Any]) -> dict[str, Any]:
+            own = params["discriminator"]
+            return params | {"discriminator": own | {"head": jax.tree.map(copy, own["head"])}}
+
+        state = AdversaryState(
+            state.variables._replace(params=moved(state.variables.params)),
+            map_moments(moved, state.optimizer, state.variables.params),
+            memory | {"missed": jnp.where(is_time, 0, memory["missed"])},
         )
         return state, weights, Move(target, source, memory["example"])
 
@@ -191,33 +207,40 @@ class Balancing(Adversary):
         equal = (weights > 0) / (weights > 0).sum()
         return weights + self.evenness * (equal - weights)
 
-    def _seen(self, examples: Array, play: Play) -> Array:
+    def _augmented(self, examples: Array, play: Play) -> Array:
         if not self.shift or examples.ndim != 4:
             return examples
-        offsets = play.noise(lambda key: jax.random.uniform(key, (2,), minval=-1))
+        offsets = play.noise(lambda key: jax.random.uniform(key, (2,), jnp.float32, minval=-1))
         return shifted(examples, self.shift * min(examples.shape[1:3]) * offsets)
 
-    def _remember(self, play: Play, real: Verdict, fake: Verdict, made: Array) -> None:
+    def _remember(self, play: Play, real: Logits, fake: Logits, made: Array) -> None:
         """Keep what `rebalance` and `report` need of this batch."""
         memory, shard, weights = play.memory, play.round.shard, play.round.mixture_weights
-        claims = real.posterior(weights ** (1 + self.rivalry))
-        memory["claims"] = shard.mean(claims.mean(0))
+        responsibilities = real.posterior(weights ** (1 + self.rivalry))
+        memory["claims"] = shard.mean(responsibilities.mean(0))
 
-        real_scores, fake_scores = (claims * real.scores).sum(1), (made * fake.scores).sum(1)
+        real_scores, fake_scores = (
+            (responsibilities * real.scores).sum(1),
+            (made * fake.scores).sum(1),
+        )
         typical = jnp.sqrt(shard.mean(jnp.square(fake_scores).mean()))
         excess = real_scores - _MISSED * (1 + typical)
-        memory["missed"] += shard.mean((claims * (excess > 0)[:, None]).mean(0)) / self.move_every
+        memory["missed"] += (
+            shard.mean((responsibilities * (excess > 0)[:, None]).mean(0)) / self.move_every
+        )
 
         # The latest missed example in the part of the generator that misses the most.
-        theirs = jnp.where(claims.argmax(1) == memory["missed"].argmax(), excess, 0)
+        theirs = jnp.where(responsibilities.argmax(1) == memory["missed"].argmax(), excess, 0)
         most = shard.gather(theirs.max()[None])
         example = shard.gather(play.real[theirs.argmax()][None])[most.argmax()]
         memory["example"] = shard.mean(jnp.where(most.max() > 0, example, memory["example"]))
 
-        def calls(scores: Array, posterior: Array) -> Array:
+        def predictions(scores: Array, posterior: Array) -> Array:
             is_real = jax.nn.sigmoid(scores)[:, None]
             return jnp.concatenate([(1 - is_real) * posterior, is_real], 1)
 
-        rows = shard.mean(made.T @ calls(fake_scores, fake.posterior(self._shares(play.round))))
-        last = shard.mean(calls(real_scores, claims).mean(0, keepdims=True))
+        rows = shard.mean(
+            made.T @ predictions(fake_scores, fake.posterior(self._shares(play.round)))
+        )
+        last = shard.mean(predictions(real_scores, responsibilities).mean(0, keepdims=True))
         memory["confusion"] = jnp.concatenate([rows / (rows.sum(1, keepdims=True) + 1e-9), last])

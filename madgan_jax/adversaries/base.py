@@ -2,28 +2,24 @@
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax
 import optax
-from jax import Array
+from jax import Array, lax
 
-from madgan_jax.core import network
-from madgan_jax.core.network import Chain, Variables
+from madgan_jax.adapters import Module, as_network
+from madgan_jax.adapters.linen import Chain
+from madgan_jax.core.batch import Batch
+from madgan_jax.core.network import Headed, Network, Variables, initialized
 from madgan_jax.core.optimizers import ADAM, descend
-from madgan_jax.core.play import Discriminator, Headed, Play, Round
+from madgan_jax.core.play import Discriminator, Play, Round
+from madgan_jax.core.state import AdversaryState, cast_like, stack
 from madgan_jax.errors import MadganError
+from madgan_jax.generators.fitted import Move
 from madgan_jax.generators.latent import Latent
-from madgan_jax.generators.mixture import Move
-
-
-class AdversaryState(NamedTuple):
-    """An adversary's networks, their optimiser's state, and whatever else its cost remembers."""
-
-    variables: Variables
-    optimizer: optax.OptState
-    memory: dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,17 +32,17 @@ class Adversary(abc.ABC):
         steps: The number of its updates for each update of the generators.
     """
 
-    body: nn.Module
+    body: Module
     _: dataclasses.KW_ONLY
     optimizer: optax.GradientTransformation = ADAM
     steps: int = 1
 
-    # What the cost asks of a body that is made for it.
+    # What the cost asks of its body. `init` checks the first and the last.
     allows_batch_norm: ClassVar[bool] = True
     allows_patches: ClassVar[bool] = False
     needs_dropout: ClassVar[bool] = False
 
-    # Whether, as the core, it has `rebalance` called after each step.
+    # Whether, as the core, it has `rebalance` called after each step unless `weighting` is given.
     learns_weights: ClassVar[bool] = False
 
     @abc.abstractmethod
@@ -57,13 +53,13 @@ class Adversary(abc.ABC):
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         """What the generators minimise: a mean over the batch."""
 
-    def head(self, round: Round) -> nn.Module:
+    def head(self, round: Round) -> Module:
         """The layer on the body's features. By default it gives one number for each example."""
         return Chain((nn.Dense(1), lambda score: score[:, 0]))
 
-    def networks(self, round: Round) -> dict[str, Headed]:
+    def networks(self, round: Round) -> dict[str, Network]:
         """All that the adversary owns. Each network takes examples."""
-        return {"discriminator": Headed(self.body, self.head(round))}
+        return {"discriminator": self.headed(self.head(round))}
 
     def realness(self, d: Discriminator, examples: Array) -> Array:
         """One number for each example, higher the more real it looks."""
@@ -91,30 +87,53 @@ class Adversary(abc.ABC):
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
         """Its own new state, the mixture's new weights, and a generator to move."""
-        raise NotImplementedError
+        raise MadganError(f"{type(self).__name__} cannot learn weights; use balanced as the core")
 
     def report(self, state: AdversaryState) -> dict[str, Array]:
         """What it adds to the step's `info`, as the core."""
         return {}
 
-    # The hooks end here; the training step calls what follows.
+    def without_dropout(self) -> str | None:
+        """If these settings need dropout in the body, what to choose for a body that has none."""
+        return "choose another cost" if self.needs_dropout else None
+
+    # The hooks end here; the hooks and the training step call what follows.
+
+    def headed(self, head: Module) -> Network:
+        """A network for `networks`: the body's architecture, with this head."""
+        return Headed(as_network(self.body), as_network(head))
 
     def init(self, round: Round) -> AdversaryState:
         """The initial state."""
-        networks = {
-            name: network.init(
-                module, jax.random.fold_in(round.key, i), round.real, *round.condition
-            )
-            for i, (name, module) in enumerate(self.networks(round).items())
-        }
-        variables = Variables.of(**networks)
+        networks, inputs = self._networks(round), (round.real, *round.condition)
+        variables = Variables.of(
+            **{
+                name: initialized(network, jax.random.fold_in(round.key, i), *inputs)[0]
+                for i, (name, network) in enumerate(networks.items())
+            }
+        )
+        self._check(networks["discriminator"], variables.network("discriminator"), round)
         memory = self.initial_memory(variables, round)
         return AdversaryState(variables, self.optimizer.init(variables.params), memory)
 
     def bind(self, state: AdversaryState, round: Round) -> tuple[Discriminator, Play]:
         """The arguments of a loss."""
-        play = Play(round, self.networks(round), state.variables, state.memory)
+        play = Play(round, self._networks(round), state.variables, state.memory)
         return play.networks["discriminator"], play
+
+    def take_turn(
+        self, state: AdversaryState, round: Round, key: Array, batches: list[Batch]
+    ) -> tuple[AdversaryState, Array]:
+        """All of its updates in one step, on noise from `key`, and the loss of the last."""
+        if self.steps == 1:
+            return self.update(state, round.replace(key=key))
+        own = stack([batches[i % len(batches)] for i in range(-self.steps, 0)])
+        state, losses = lax.scan(
+            lambda state, given: self.update(state, round.replace(key=given[0], batch=given[1])),
+            state,
+            (jax.random.split(key, self.steps), own),
+        )
+        return state, losses[-1]
 
     def update(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array]:
         """One update of the adversary's networks, and their loss before it."""
@@ -123,7 +142,7 @@ class Adversary(abc.ABC):
             variables = state.variables._replace(params=params)
             d, play = self.bind(state._replace(variables=variables), round)
             value = self.discriminator_loss(d, play)
-            return value, ({name: n.statistics for name, n in play.networks.items()}, play.memory)
+            return value, ({name: n.statistics() for name, n in play.networks.items()}, play.memory)
 
         params = state.variables.params
         gradient, value, (statistics, memory) = round.shard.gradient(loss, params)
@@ -131,7 +150,7 @@ class Adversary(abc.ABC):
             self.optimizer, state.optimizer, params, gradient, gan_step=round.step
         )
         variables = Variables(self.constrain(params), round.shard.mean(statistics))
-        return AdversaryState(variables, optimizer, memory), value
+        return cast_like(AdversaryState(variables, optimizer, memory), state), value
 
     def generator_objective(self, state: AdversaryState, round: Round) -> tuple[Array, Any]:
         """The generators' loss as a function of `round.variables`, and their new statistics."""
@@ -140,3 +159,34 @@ class Adversary(abc.ABC):
         if round.regularizer:
             loss += round.regularizer(play)
         return loss, play.generator_statistics
+
+    def _networks(self, round: Round) -> dict[str, Network]:
+        return {name: as_network(module) for name, module in self.networks(round).items()}
+
+    def _check(self, network: Network, variables: dict[str, Any], round: Round) -> None:
+        """Refuse a body on which this cost would silently be another, by what the body does."""
+
+        def apply(key: Array, real: Array) -> tuple[Any, Any]:
+            return network.apply(variables, key, real, *round.condition, train=True, axis_name=None)
+
+        cost, key, real = type(self).__name__, round.key, round.real
+        if not self.allows_batch_norm and _depends(lambda real: apply(key, real)[1], real):
+            raise MadganError(
+                f"the {cost} cost penalises each example's own gradient, which batch norm mixes "
+                "with the others'; give the discriminator layer norm, spectral norm or none"
+            )
+        way_out = self.without_dropout()
+        if way_out and not _depends(lambda key: apply(key, real)[0], key):
+            raise MadganError(
+                f"the {cost} cost compares two dropout passes, but the discriminator has no "
+                f"dropout; add some, or {way_out}"
+            )
+
+
+def _depends(function: Callable[[Array], Any], argument: Array) -> bool:
+    """Whether a function's result depends on its argument, which `vmap` finds as it traces."""
+    try:
+        jax.eval_shape(jax.vmap(function, out_axes=None), stack([argument] * 2))
+    except ValueError:
+        return True
+    return False

@@ -21,8 +21,6 @@ def consistency_term(scores: Array, features: Array, margin: float) -> Array:
 class Consistency(GradientPenalty):
     """WGAN-GP's critic, which must also answer alike under two dropout masks on real data.
 
-    A body without dropout makes the two passes equal, and the cost WGAN-GP's.
-
     Attributes:
         margin: The paper's M, the disagreement that goes unpunished.
     """
@@ -31,8 +29,12 @@ class Consistency(GradientPenalty):
 
     needs_dropout = True
 
+    def without_dropout(self) -> str:
+        return 'use wgan-gp (in cesgan, core="wgan-gp")'
+
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        scores, features = d.with_features(jnp.stack([play.real, play.real, play.fake]))
+        batches = play.mark_real(jnp.stack([play.real, play.real, play.fake]), 0)
+        scores, features = d.with_features(batches)
         return (
             scores[2].mean()
             - scores[0].mean()

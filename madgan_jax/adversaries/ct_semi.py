@@ -11,7 +11,7 @@ from jax import Array, lax
 from madgan_jax.adversaries.augment import shifted
 from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.gan import binary_cross_entropy
-from madgan_jax.core.play import Discriminator, Labelled, Play, Round
+from madgan_jax.core.play import Discriminator, Play, Round
 
 
 def disagreement(logits: Array, features: Array) -> Array:
@@ -43,6 +43,9 @@ class Classifying(Adversary):
 
     needs_dropout = True
 
+    def without_dropout(self) -> str | None:
+        return "set consistency=0" if self.unlabelled and self.consistency else None
+
     def head(self, round: Round) -> nn.Module:
         return nn.Dense(self.classes)
 
@@ -50,13 +53,13 @@ class Classifying(Adversary):
         return jax.nn.logsumexp(d(examples), -1)
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        loss, batch = jnp.zeros(()), play.round.batch
-        if isinstance(batch, Labelled):
-            logits = d(self._seen(batch.examples, play))
+        loss, batch = jnp.zeros((), jnp.float32), play.round.batch
+        if batch.examples is not None:
+            logits = d(play.mark_real(self._augmented(batch.examples, play)))
             loss += optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels).mean()
         if self.unlabelled:
-            views = [self._seen(x, play) for x in (play.real, play.real, play.fake)]
-            logits, features = d.with_features(jnp.stack(views))
+            views = [self._augmented(x, play) for x in (play.real, play.real, play.fake)]
+            logits, features = d.with_features(play.mark_real(jnp.stack(views), 0))
             real, _, fake = jax.nn.logsumexp(logits, -1)
             loss += self.unlabelled * (
                 0.5 * binary_cross_entropy(real, fake)
@@ -66,15 +69,17 @@ class Classifying(Adversary):
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         def mean_features(examples: Array) -> Array:
-            return play.round.shard.mean(d.with_features(self._seen(examples, play))[1].mean(0))
+            return play.round.shard.mean(
+                d.with_features(self._augmented(examples, play))[1].mean(0)
+            )
 
         real = lax.stop_gradient(mean_features(play.real))
         return jnp.abs(mean_features(play.fake) - real).mean()
 
-    def _seen(self, examples: Array, play: Play) -> Array:
+    def _augmented(self, examples: Array, play: Play) -> Array:
         if examples.ndim != 4:
             return examples
-        noise = play.noise(lambda key: jax.random.uniform(key, (3,), minval=-1))
+        noise = play.noise(lambda key: jax.random.uniform(key, (3,), jnp.float32, minval=-1))
         if self.flip:
             examples = jnp.where(noise[:, 2, None, None, None] < 0, examples[:, :, ::-1], examples)
         return shifted(examples, (self.jitter + 0.5) * noise[:, :2]) if self.jitter else examples

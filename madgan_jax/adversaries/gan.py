@@ -3,7 +3,6 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from madgan_jax.adversaries.base import Adversary
@@ -33,7 +32,7 @@ class Standard(Adversary):
     allows_patches = True
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        return binary_cross_entropy(*self.realness(d, jnp.stack([play.real, play.fake])))
+        return binary_cross_entropy(*self.realness(d, play.real_and_fake))
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         return fooling_loss(self.realness(d, play.fake), self.saturating).mean()

@@ -25,10 +25,10 @@ class Margin(Wasserstein):
     second_stage: int = 10_000
 
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
-        return {"first_stage": (variables.flax("discriminator"), round.variables)}
+        return {"first_stage": (variables.network("discriminator"), round.variables)}
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        real, fake = d(jnp.stack([play.real, play.fake]))
+        real, fake = d(play.real_and_fake)
         # Until the second stage begins, the stored first stage follows the current networks.
         first_d, first_g = play.memory["first_stage"] = jax.tree.map(
             lambda now, kept: jnp.where(play.round.step < self.second_stage, now, kept),
@@ -38,7 +38,7 @@ class Margin(Wasserstein):
         first_fake = lax.cond(
             play.round.step < self.second_stage,
             lambda: jnp.full_like(real, -jnp.inf),
-            lambda: d.using(first_d)(play.pool(play.generate(play.z, first_g))),
+            lambda: d.using(first_d)(play.pool(play.generate(play.z, first_g))).astype(real.dtype),
         )
         ranking = jax.nn.relu(first_fake + 2 * self.margin - real).mean()
         return jax.nn.relu(fake + self.margin - real).mean() + 0.5 * ranking

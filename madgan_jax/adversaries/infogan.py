@@ -10,7 +10,8 @@ from jax import Array
 
 from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.gan import binary_cross_entropy, fooling_loss
-from madgan_jax.core.play import Discriminator, Headed, Play, Round
+from madgan_jax.core.network import Network
+from madgan_jax.core.play import Discriminator, Play, Round
 from madgan_jax.generators.latent import Latent
 
 
@@ -33,26 +34,31 @@ class Information(Adversary):
     def latent(self, prior: Latent) -> Latent:
         def with_code(key: Array) -> Array:
             noise_key, code_key = jax.random.split(key)
-            code = jax.random.randint(code_key, (), 0, self.codes)
-            return jnp.concatenate([prior(noise_key), jax.nn.one_hot(code, self.codes)])
+            code = jax.random.randint(code_key, (), 0, self.codes, jnp.int32)
+            z = prior(noise_key)
+            return jnp.concatenate([z, jax.nn.one_hot(code, self.codes, dtype=z.dtype)])
 
         return with_code
 
     def variations(self, z: Array) -> Array:
-        return jnp.tile(z, (self.codes, 1)).at[:, -self.codes :].set(jnp.eye(self.codes))
+        return (
+            jnp.tile(z, (self.codes, 1))
+            .at[:, -self.codes :]
+            .set(jnp.eye(self.codes, dtype=z.dtype))
+        )
 
     def head(self, round: Round) -> nn.Module:
         return nn.Dense(1 if self.separate_q else 1 + self.codes)  # D's logit, then Q's
 
-    def networks(self, round: Round) -> dict[str, Headed]:
-        own = {"q": Headed(self.body, nn.Dense(self.codes))} if self.separate_q else {}
+    def networks(self, round: Round) -> dict[str, Network]:
+        own = {"q": self.headed(nn.Dense(self.codes))} if self.separate_q else {}
         return super().networks(round) | own
 
     def realness(self, d: Discriminator, examples: Array) -> Array:
         return d(examples)[..., 0]
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        real, fake = d(jnp.stack([play.real, play.fake]))
+        real, fake = d(play.real_and_fake)
         return binary_cross_entropy(real[:, 0], fake[:, 0]) + self._code_loss(fake, play)
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.adversaries.base import Adversary, AdversaryState
+from madgan_jax.adversaries.base import Adversary
 from madgan_jax.adversaries.gan import fooling_loss
 from madgan_jax.core.network import Variables
 from madgan_jax.core.play import Discriminator, Play, Round
+from madgan_jax.core.state import AdversaryState
 
 
 def identification_loss(logits: Array) -> Array:
@@ -47,13 +48,13 @@ class Identifying(Adversary):
         return jax.nn.softmax(d(examples)[:, :-1])
 
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
-        return {"confusion": jnp.zeros((round.generators.count + 1,) * 2)}
+        return {"confusion": jnp.zeros((round.generators.count + 1,) * 2, jnp.float32)}
 
     def report(self, state: AdversaryState) -> dict[str, Array]:
         return {"confusion": state.memory["confusion"]}
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        logits = d(jnp.concatenate([play.fakes, play.real[None]]))
+        logits = d(play.mark_real(jnp.concatenate([play.fakes, play.real[None]]), -1))
         play.memory["confusion"] = play.round.shard.mean(jax.nn.softmax(logits).mean(1))
         return identification_loss(logits)
 

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from madgan_jax.adversaries.gan import Standard, fooling_loss
-from madgan_jax.core.play import Discriminator, Headed, Play, Round
+from madgan_jax.core.network import Network
+from madgan_jax.core.play import Discriminator, Play, Round
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,8 +26,8 @@ class ModeRegularized(Standard):
 
     allows_patches = False
 
-    def networks(self, round: Round) -> dict[str, Headed]:
-        return super().networks(round) | {"encoder": Headed(self.body, nn.Dense(round.latent_size))}
+    def networks(self, round: Round) -> dict[str, Network]:
+        return super().networks(round) | {"encoder": self.headed(nn.Dense(round.latent_size))}
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         fixed = d.using(lax.stop_gradient(d.variables))

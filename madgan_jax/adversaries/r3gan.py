@@ -3,7 +3,6 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from madgan_jax.adversaries.base import Adversary
@@ -23,7 +22,7 @@ class Relativistic(Adversary):
     allows_batch_norm = False
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        (real, fake), (r1, r2) = d.input_gradient(jnp.stack([play.real, play.fake]))
+        (real, fake), (r1, r2) = d.input_gradient(play.real_and_fake)
         return (jax.nn.softplus(fake - real) + self.gamma / 2 * (r1 + r2)).mean()
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:

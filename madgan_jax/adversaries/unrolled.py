@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from madgan_jax.adversaries.base import AdversaryState
 from madgan_jax.adversaries.gan import Standard
 from madgan_jax.core.play import Round
+from madgan_jax.core.state import AdversaryState
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

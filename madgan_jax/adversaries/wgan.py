@@ -18,7 +18,7 @@ class Critic(Adversary):
     steps: int = 5
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
-        real, fake = d(jnp.stack([play.real, play.fake]))
+        real, fake = d(play.real_and_fake)
         return fake.mean() - real.mean()
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:

@@ -12,7 +12,9 @@ from madgan_jax.core.play import Discriminator, Play
 
 def gradient_penalty(d: Discriminator, play: Play) -> Array:
     """E (|grad D(x)| - 1)^2, at points drawn on the lines between real and generated examples."""
-    share = play.noise(lambda key: jax.random.uniform(key, (1,) * (play.real.ndim - 1)))
+    share = play.noise(
+        lambda key: jax.random.uniform(key, (1,) * (play.real.ndim - 1), jnp.float32)
+    )
     _, squared_norm = d.input_gradient(share * play.real + (1 - share) * play.fake)
     # The square root has no derivative at zero.
     return jnp.square(jnp.sqrt(squared_norm + 1e-12) - 1).mean()

@@ -1,7 +1,9 @@
 """How Optax optimisers are driven."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import optax
 from jax import Array
 
@@ -17,6 +19,17 @@ def descend(
         gradient, state, params, **extra
     )
     return optax.apply_updates(params, updates), state
+
+
+def map_moments(change: Callable[[Any], Any], state: optax.OptState, params: Any) -> optax.OptState:
+    """Apply `change` to each tree in an optimiser's state that mirrors the dictionary `params`."""
+
+    def mirrors(node: Any) -> bool:
+        return isinstance(node, dict) and node.keys() == params.keys()
+
+    return jax.tree.map(
+        lambda node: change(node) if mirrors(node) else node, state, is_leaf=mirrors
+    )
 
 
 def scheduled(

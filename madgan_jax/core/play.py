@@ -2,45 +2,60 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Protocol, TypeVar
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core import network
-from madgan_jax.core.network import Patches, Variables
+from madgan_jax.core.batch import Batch, as_batch
+from madgan_jax.core.network import Network, Variables, in_groups, statistics_of
 from madgan_jax.core.shard import Shard
-from madgan_jax.generators.mixture import Generators
 
 T = TypeVar("T")
+Index = int | tuple[int, ...]
 
 
-class Conditioned(NamedTuple):
-    """A batch for conditional training. Every network gets `condition` as its second argument."""
+class Mixture(Protocol):
+    """What is asked of the generators. `madgan_jax.generators.mixture` describes each."""
 
-    real: Array
-    condition: Array
+    @property
+    def count(self) -> int: ...
 
+    @property
+    def latent(self) -> Callable[[Array], Array]: ...
 
-class Labelled(NamedTuple):
-    """A batch for semi-supervised training: `real`, and as many `examples` with their `labels`."""
+    @property
+    def whole(self) -> Network: ...
 
-    real: Array
-    examples: Array
-    labels: Array
+    def init(self, key: Array, z: Array, *condition: Array) -> Variables: ...
 
+    def apply(
+        self, variables: Variables, key: Array, z: Array, *condition: Array, **mode: Any
+    ) -> tuple[Array, dict[str, Any]]: ...
 
-Batch = Array | Conditioned | Labelled
+    def route(
+        self, variables: Variables, key: Array, z: Array, chosen: Array, *given: Array, **mode: Any
+    ) -> tuple[Array, dict[str, Any]]: ...
+
+    def one(
+        self, variables: Variables, key: Array, z: Array, generator: Array | int, *condition: Array
+    ) -> Array: ...
+
+    def sample(
+        self, variables: Variables, weights: Array, key: Array, n: int, which: Any, /, *given: Array
+    ) -> Array: ...
+
+    def moved(self, parts: dict[str, Any], move: Any) -> dict[str, Any]: ...
 
 
 @dataclasses.dataclass(frozen=True)
 class Round:
     """One meeting of the generators with an adversary: who plays, on which data and noise."""
 
-    generators: Generators
+    generators: Mixture
     variables: Variables
     batch: Batch
     key: Array
@@ -52,19 +67,22 @@ class Round:
 
     replace = dataclasses.replace
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "batch", as_batch(self.batch))
+
     @property
     def real(self) -> Array:
-        return self.batch.real if isinstance(self.batch, Conditioned | Labelled) else self.batch
+        return self.batch.real
 
     @property
     def condition(self) -> tuple[Array, ...]:
         """The arguments that each network takes after its first."""
-        return (self.batch.condition,) if isinstance(self.batch, Conditioned) else ()
+        return () if self.batch.condition is None else (self.batch.condition,)
 
     @property
     def mixture_weights(self) -> Array:
         count = self.generators.count
-        return jnp.full(count, 1 / count) if self.weights is None else self.weights
+        return jnp.full(count, 1 / count, jnp.float32) if self.weights is None else self.weights
 
     @property
     def shard(self) -> Shard:
@@ -75,34 +93,17 @@ class Round:
         return jax.eval_shape(self.generators.latent, self.key).size
 
 
-class Headed(nn.Module):
-    """A discriminator's body with a cost's head on its flattened features.
-
-    Given `Patches`, it answers for each patch as if it were an example of a larger batch.
-    """
-
-    body: nn.Module
-    head: nn.Module
-
-    def __call__(self, *inputs: Array, train: bool = True) -> tuple[Array, Array]:
-        features = network.call(self.body, *inputs, train=train)
-        if isinstance(features, Patches):
-            features = features.features.reshape(-1, features.features.shape[-1])
-        features = features.reshape(len(features), -1)
-        return network.call(self.head, features, train=train), features
-
-
 class Discriminator:
     """One of an adversary's networks, bound to its variables for the span of one loss.
 
     It takes a batch, or batches stacked on leading axes. Each batch is normalised by itself and has
-    its own dropout.
+    its own dropout. Its running statistics come from real data alone: see `Play.mark_real`.
     """
 
-    def __init__(self, module: Headed, variables: dict[str, Any], play: "Play") -> None:
-        self.module, self.variables, self._play = module, variables, play
+    def __init__(self, network: Network, variables: dict[str, Any], play: "Play") -> None:
+        self.network, self.variables, self._play = network, variables, play
         self.rank = play.real.ndim  # of one batch
-        self.statistics = {name: tree for name, tree in variables.items() if name != "params"}
+        self._statistics: dict[str, Any] | None = None  # until it has seen real data
 
     def __call__(self, examples: Array) -> Array:
         """The head's output."""
@@ -110,32 +111,60 @@ class Discriminator:
 
     def with_features(self, examples: Array) -> tuple[Array, Array]:
         """The head's output, and the penultimate features that it was computed from."""
-        variables = self.variables | self.statistics
-        round = self._play.round
-
-        def apply(key: Array, batch: Array) -> tuple[Any, Any]:
-            inputs = (batch, *round.condition)
-            return network.apply(
-                self.module, variables, key, *inputs, train=round.train, axis_name=round.axis_name
-            )
-
-        key = round.shard.local(self._play.key())
-        output, self.statistics = network.in_groups(apply, key, examples, self.rank)
+        output, statistics = self._apply(examples)
+        self._keep(statistics, examples)
         return output
+
+    def layer_features(self, examples: Array) -> Array:
+        """The output of each layer of the body, max-pooled to 4x4 and concatenated."""
+        return self.network.features(self.variables, examples, *self._play.round.condition)
 
     def using(self, variables: dict[str, Any]) -> "Discriminator":
         """The same network with other variables. Calls to it leave no trace in this one."""
-        return Discriminator(self.module, variables, self._play)
+        return Discriminator(self.network, variables, self._play)
+
+    def vjp(self, examples: Array) -> tuple[Array, Callable[[Array], tuple[Array]]]:
+        """The head's output, and its pullback to `examples`, as `jax.vjp` gives them."""
+
+        def head(examples: Array) -> tuple[Array, Any]:
+            (output, _), statistics = self._apply(examples)
+            return output, statistics
+
+        output, pull_back, statistics = jax.vjp(head, examples, has_aux=True)
+        self._keep(statistics, examples)
+        return output, pull_back
 
     def input_gradient(self, examples: Array) -> tuple[Array, Array]:
         """The scores of `examples`, and the squared norm of each score's gradient by its input."""
-
-        def score(examples: Array) -> tuple[Array, Any]:
-            return self(examples), self.statistics
-
-        scores, pull_back, self.statistics = jax.vjp(score, examples, has_aux=True)
+        scores, pull_back = self.vjp(examples)
         (gradient,) = pull_back(jnp.ones_like(scores))
         return scores, jnp.square(gradient).reshape(*scores.shape, -1).sum(-1)
+
+    def statistics(self) -> dict[str, Any]:
+        """Its statistics after real data. That takes a pass, if no call was known to be on it."""
+        if self._statistics is None and jax.tree.leaves(statistics_of(self.variables)):
+            self(self._play.real)
+        return self._statistics or statistics_of(self.variables)
+
+    def _apply(self, examples: Array) -> tuple[tuple[Array, Array], dict[str, Any]]:
+        variables, round = self.variables | (self._statistics or {}), self._play.round
+
+        def apply(key: Array, batch: Array) -> tuple[Any, Any]:
+            return self.network.apply(
+                variables,
+                key,
+                batch,
+                *round.condition,
+                train=round.train,
+                axis_name=round.axis_name,
+            )
+
+        return in_groups(apply, round.shard.local(self._play.key()), examples, self.rank)
+
+    def _keep(self, statistics: dict[str, Any], examples: Array) -> None:
+        for marked, index in self._play.marked_real:
+            if marked is examples and self._play.round.train:
+                self._statistics = jax.tree.map(operator.itemgetter(index), statistics)
 
 
 class Play:
@@ -149,13 +178,14 @@ class Play:
     """
 
     def __init__(
-        self, round: Round, modules: Mapping[str, Headed], variables: Variables, memory: Any
+        self, round: Round, networks: Mapping[str, Network], variables: Variables, memory: Any
     ) -> None:
         self.round, self.real, self.memory = round, round.real, dict(memory)
         self.networks = {
-            name: Discriminator(module, variables.flax(name), self)
-            for name, module in modules.items()
+            name: Discriminator(network, variables.network(name), self)
+            for name, network in networks.items()
         }
+        self.marked_real: list[tuple[Array, Index]] = [(self.real, ())]
         self._keys = 0
         self._generator_statistics: dict[str, Any] | None = None
 
@@ -175,11 +205,26 @@ class Play:
         weights = self.round.weights
         return self.pool(self.fakes) if weights is None else self.route(weights)[0]
 
+    @functools.cached_property
+    def real_and_fake(self) -> Array:
+        """`real` and `fake`, stacked for one pass: `[2, batch, ...]`."""
+        return self.mark_real(jnp.stack([self.real, self.fake]), 0)
+
+    def mark_real(self, examples: Array, index: Index = ()) -> Array:
+        """Return `examples`, and note that `examples[index]` is a batch of real data.
+
+        A network that is called on them takes its running statistics from that batch. Otherwise
+        those cost one more pass, on `real`.
+        """
+        self.marked_real.append((examples, index))
+        return examples
+
     def route(self, shares: Array) -> tuple[Array, Array]:
         """One batch in which the generators have these shares, and each example's generator."""
         round, shard = self.round, self.round.shard
         # Evenly spaced draws give each generator its share to within one example.
-        draws = (shard.positions + jax.random.uniform(self._key(2**20))) / shard.total
+        offset = jax.random.uniform(self._key(2**20), dtype=jnp.float32)
+        draws = (shard.positions + offset) / shard.total
         ends = jnp.cumsum(shares)
         makers = (ends[None] < (draws * ends[-1])[:, None]).sum(1)
         fake, statistics = round.generators.route(
@@ -210,8 +255,10 @@ class Play:
                 variables or round.variables, key, z, *round.condition, axis_name=round.axis_name
             )
 
-        fakes, statistics = network.in_groups(apply, round.shard.local(self.key()), z, self.z.ndim)
+        fakes, statistics = in_groups(apply, round.shard.local(self.key()), z, self.z.ndim)
         if self._generator_statistics is None and variables is None:
+            for _ in range(z.ndim - self.z.ndim):
+                statistics = jax.tree.map(lambda s: s.mean(0).astype(s.dtype), statistics)
             self._generator_statistics = statistics
         return fakes
 

@@ -73,7 +73,9 @@ class Selection:
     def init(self, adversaries: int) -> SelectionState:
         """The state before the first step."""
         smallest = jnp.full((), jnp.inf, jnp.float32)
-        return SelectionState(smallest, jnp.zeros(adversaries), jnp.zeros(adversaries, jnp.int32))
+        return SelectionState(
+            smallest, jnp.zeros(adversaries, jnp.float32), jnp.zeros(adversaries, jnp.int32)
+        )
 
     def active(self, state: SelectionState) -> Array:
         """Which adversaries have not been dropped."""
@@ -85,10 +87,10 @@ class Selection:
         """The index of the update to apply, given each candidate's distance and the current one."""
         index, active = jnp.arange(len(distances)), self.active(state)
         coin_key, turn_key = jax.random.split(key)
-        cores_turn = jax.random.bernoulli(coin_key, self.core_probability)
+        cores_turn = jax.random.bernoulli(coin_key, jnp.float32(self.core_probability))
         excess = state.excess
         if self.reference == "none":
-            passes = index == jax.random.randint(turn_key, (), 1, len(index))
+            passes = index == jax.random.randint(turn_key, (), 1, len(index), jnp.int32)
         elif self.reference == "smallest":
             passes = distances <= state.smallest
         else:

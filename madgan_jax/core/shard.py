@@ -10,6 +10,14 @@ from jax import Array, lax
 
 T = TypeVar("T")
 
+BATCH_AXIS = "madgan_batch"
+"""A reserved name. Under a `shard_map` along it, a step with no `axis_name` takes this one."""
+
+
+def ambient_axis() -> str | None:
+    """`BATCH_AXIS`, if the caller is being traced under it."""
+    return BATCH_AXIS if BATCH_AXIS in jax.sharding.get_abstract_mesh().manual_axes else None
+
 
 @dataclasses.dataclass(frozen=True)
 class Shard:
@@ -27,7 +35,7 @@ class Shard:
     def positions(self) -> Array:
         """Where this device's examples stand in the whole batch."""
         device = 0 if self.axis_name is None else lax.axis_index(self.axis_name)
-        return device * self.size + jnp.arange(self.size)
+        return device * self.size + jnp.arange(self.size, dtype=jnp.int32)
 
     def draw(self, key: Array, sample: Callable[[Array], T]) -> T:
         """Noise for each example, which depends on its position but not on the batch or devices."""

@@ -1,9 +1,10 @@
-"""A mixture of as few Gaussians as some points need.
+"""A Gaussian mixture model (GMM) with as few components as some points need.
 
 The points are cut into many small cells, which finds rare modes. Cells are then merged as far as
 the Bayesian information criterion favours, and EM finishes the fit.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ _CELLS_PER_GAUSSIAN = 4
 _EM_STEPS = 20
 
 
-class Gaussians(NamedTuple):
+class GMM(NamedTuple):
     """`weights` `[k]`, `centres` `[k, d]`, and `axes` `[k, d, d]`: roots of the covariances."""
 
     weights: np.ndarray
@@ -24,42 +25,46 @@ class Gaussians(NamedTuple):
         """The log density of each weighted Gaussian at its centre, up to a constant."""
         return np.log(self.weights + 1e-300) - np.linalg.slogdet(self.axes)[1]
 
-    def posterior(self, points: np.ndarray) -> np.ndarray:
-        """`[k, n]`."""
-        pairs = zip(self.centres, np.linalg.inv(self.axes), strict=True)
-        distances = np.stack([np.square((points - c) @ inverse).sum(1) for c, inverse in pairs])
-        logits = self.heights[:, None] - distances / 2
-        odds = np.exp(np.maximum(logits - logits.max(0), -200))
-        return odds / odds.sum(0)
 
-
-def fit(points: np.ndarray, most: int, seed: int = 0) -> Gaussians:
+def fit(points: np.ndarray, most: int, seed: int = 0) -> GMM:
     """At most `most` Gaussians for `[n, d]` points of about unit variance, the heaviest first."""
+    from sklearn.cluster import kmeans_plusplus
+    from sklearn.metrics import pairwise_distances_argmin
+
     count = max(1, min(_CELLS_PER_GAUSSIAN * max(most, 16), len(points) // 8))
-    cells = _cells(points, count, np.random.default_rng(seed))
+    # With more trials, each seed would go where most points are, and not to rare modes.
+    seeds, _ = kmeans_plusplus(points, count, random_state=seed % 2**32, n_local_trials=1)
+    cells = pairwise_distances_argmin(points, seeds)
     lifted = np.hstack([points, np.ones((len(points), 1))])
     moments = np.stack([lifted[cells == i].T @ lifted[cells == i] for i in np.unique(cells)])
     # One imagined point in each Gaussian, as far out as points lie in their cells, keeps it whole.
-    prior = np.diag(np.diag(_scatter(moments).sum(0)) / len(points) + 1e-10)
-    gaussians = _from_moments(_merged(moments, most, prior), prior)
-    for _ in range(_EM_STEPS):
-        posterior = gaussians.posterior(points)
-        moments = np.stack([lifted.T * p @ lifted for p in posterior if p.sum() > 0.5])
-        gaussians = _from_moments(moments, prior)
-    return gaussians
+    prior = np.diag(np.diag(_scatter(moments).sum(0)).clip(0) / len(points) + 1e-10)
+    moments = _merged(moments, most, prior)
+    if len(moments) > 1:
+        responsibilities = _em(points, moments, prior).T
+        moments = np.stack([lifted.T * r @ lifted for r in responsibilities if r.sum() > 0.5])
+    return _from_moments(moments, prior)
 
 
-def _cells(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """Each point's nearest among `count` seeds, which are drawn as in k-means++."""
-    cells, nearest = np.zeros(len(points), int), np.full(len(points), 1e30)
-    for cell in range(count):
-        if not nearest.any():
-            break
-        seed = points[random.choice(len(points), p=nearest / nearest.sum())]
-        distances = np.square(points - seed).sum(1)
-        cells[distances < nearest] = cell
-        nearest = np.minimum(nearest, distances)
-    return cells
+def _em(points: np.ndarray, moments: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The responsibilities, `[n, k]`, after EM from the groups with these moments."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
+    # In units of the prior, its floor under the covariances is one number for all columns.
+    units, counts = np.sqrt(np.diag(prior)), moments[:, -1, -1]
+    precisions = np.linalg.inv(_covariances(moments, prior) / np.outer(units, units))
+    mixture = GaussianMixture(
+        len(moments),
+        tol=0,
+        reg_covar=len(moments) / len(points),
+        max_iter=_EM_STEPS,
+        weights_init=counts / counts.sum(),
+        means_init=moments[:, :-1, -1] / counts[:, None] / units,
+        precisions_init=(precisions + precisions.swapaxes(1, 2)) / 2,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return mixture.fit(points / units).predict_proba(points / units)
 
 
 def _scatter(moments: np.ndarray) -> np.ndarray:
@@ -103,10 +108,10 @@ def _merged(moments: np.ndarray, most: int, prior: np.ndarray) -> np.ndarray:
     return best
 
 
-def _from_moments(moments: np.ndarray, prior: np.ndarray) -> Gaussians:
+def _from_moments(moments: np.ndarray, prior: np.ndarray) -> GMM:
     moments = moments[np.argsort(-moments[:, -1, -1], kind="stable")]
     counts = moments[:, -1, -1]
     # The symmetric root keeps each generator's own coordinates closest to the data's columns.
     variances, vectors = np.linalg.eigh(_covariances(moments, prior))
     axes = vectors * np.sqrt(variances.clip(1e-12))[:, None] @ vectors.swapaxes(1, 2)
-    return Gaussians(counts / counts.sum(), moments[:, :-1, -1] / counts[:, None], axes)
+    return GMM(counts / counts.sum(), moments[:, :-1, -1] / counts[:, None], axes)

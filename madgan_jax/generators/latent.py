@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 Latent = Callable[[Array], Array]
@@ -17,7 +18,7 @@ class Normal:
     size: int
 
     def __call__(self, key: Array) -> Array:
-        return jax.random.normal(key, (self.size,))
+        return jax.random.normal(key, (self.size,), jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,4 +28,4 @@ class Uniform:
     size: int
 
     def __call__(self, key: Array) -> Array:
-        return jax.random.uniform(key, (self.size,), minval=-1, maxval=1)
+        return jax.random.uniform(key, (self.size,), jnp.float32, minval=-1, maxval=1)

@@ -1,39 +1,28 @@
 """k generators on one trunk, and how examples are routed through them."""
 
 import dataclasses
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core import network
-from madgan_jax.core.network import Chain, Variables
+from madgan_jax.adapters import Module, as_network
+from madgan_jax.core.network import Network, Variables, initialized, sequential, statistics_of
 from madgan_jax.core.shard import Shard
+from madgan_jax.errors import MadganError
+from madgan_jax.generators.fitted import Fitted, Move, is_fitted
 from madgan_jax.generators.latent import Latent
 
-Generator = nn.Module | tuple[nn.Module, nn.Module] | tuple[nn.Module, nn.Module, nn.Module]
+Generator = Module | tuple[Module, Module] | tuple[Module, Module, Module]
 """A whole network, copied for each generator; a trunk that they share and a head to copy; or an
 entry to copy, the trunk and the head."""
-
-PLACE = "place"
-"""The collection in which a module keeps where the generators stand among the data."""
 
 # Routing gives each example a copy of its head's variables. Past this many, it is cheaper to run
 # every head on the whole batch.
 _LARGEST_ROUTED = 2**14
-
-
-class Move(NamedTuple):
-    """Generator `target` becomes a copy of `source`, centred on `example` if it has a centre.
-
-    A move with `target == source` changes nothing.
-    """
-
-    target: Array
-    source: Array
-    example: Array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,29 +33,37 @@ class Generators:
     count: int
     latent: Latent
 
-    @property
-    def whole(self) -> nn.Module:
-        """One generator, as one module."""
-        return Chain(self.generator) if isinstance(self.generator, tuple) else self.generator
+    def __post_init__(self) -> None:
+        self._parts  # noqa: B018 (to refuse them now, and not in `init`)
 
     @property
-    def _parts(self) -> dict[str, nn.Module]:
-        parts = self.generator if isinstance(self.generator, tuple) else (self.generator,)
-        return dict(zip(("entries", "trunk", "heads")[-len(parts) :], parts, strict=True))
+    def whole(self) -> Network:
+        """One generator, as one network."""
+        parts = list(self._parts.values())
+        return sequential(*parts) if len(parts) > 1 else parts[0]
+
+    @functools.cached_property
+    def _parts(self) -> dict[str, Network]:
+        if not isinstance(self.generator, tuple | list):
+            return {"heads": as_network(self.generator)}
+        if len(self.generator) not in (2, 3):
+            raise MadganError("a generator is a network, (trunk, head) or (entry, trunk, head)")
+        names = ("entries", "trunk", "heads")[-len(self.generator) :]
+        return dict(zip(names, map(as_network, self.generator), strict=True))
 
     def init(self, key: Array, z: Array, *condition: Array) -> Variables:
         """The initial variables, different for each generator."""
         parts: dict[str, Any] = {}
         inputs = (z, *condition)
-        for (name, module), own in zip(self._parts.items(), self._keys(key), strict=True):
-
-            def init(key: Array, module: nn.Module = module, inputs: Any = inputs) -> Any:
-                return network.init(module, key, *inputs)
-
-            shared = name == "trunk"
-            parts[name] = init(own) if shared else jax.vmap(init)(jax.random.split(own, self.count))
-            one = parts[name] if shared else _pick(parts[name], 0)
-            inputs = (network.apply(module, one, key, *inputs)[0],)
+        for name, network, own in self._keyed(key):
+            init = functools.partial(initialized, network)
+            if name == "trunk":
+                parts[name], output = init(own, *inputs)
+            else:
+                init = jax.vmap(init, (0, *[None] * len(inputs)))
+                parts[name], outputs = init(jax.random.split(own, self.count), *inputs)
+                output = _pick(outputs, 0)
+            inputs = (output,)
         return Variables.of(**parts)
 
     def apply(
@@ -77,21 +74,18 @@ class Generators:
         Without entries the trunk runs once, and `vmap` fuses the heads' first layers into one.
         """
         inputs, axis, statistics = (z, *condition), None, {}
-        for (name, module), own in zip(self._parts.items(), self._keys(key), strict=True):
-
-            def apply(flax: Any, key: Array, inputs: Any, module: nn.Module = module) -> Any:
-                return network.apply(module, flax, key, *inputs, **mode)
-
-            flax, keys = variables.flax(name), jax.random.split(own, self.count)
+        for name, network, own in self._keyed(key):
+            apply = functools.partial(_apply, network, **mode)
+            part, keys = variables.network(name), jax.random.split(own, self.count)
             if name != "trunk":
-                output, statistics[name] = jax.vmap(apply, (0, 0, axis))(flax, keys, inputs)
+                output, statistics[name] = jax.vmap(apply, (0, 0, axis))(part, keys, inputs)
                 axis = 0
             elif axis is None:
-                output, statistics[name] = apply(flax, own, inputs)
+                output, statistics[name] = apply(part, own, inputs)
             else:
                 # As one batch, or batch norm would remove what the entries added.
                 merged = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), inputs)
-                output, statistics[name] = apply(flax, own, merged)
+                output, statistics[name] = apply(part, own, merged)
                 output = jax.tree.map(lambda x: x.reshape(self.count, -1, *x.shape[1:]), output)
             inputs = (output,)
         return output, statistics
@@ -107,14 +101,12 @@ class Generators:
     ) -> tuple[Array, dict[str, Any]]:
         """Each example from its `chosen` generator, at a cost that does not grow with k."""
         inputs, statistics = (z, *condition), {}
-        for (name, module), own in zip(self._parts.items(), self._keys(key), strict=True):
-            flax = variables.flax(name)
+        for name, network, own in self._keyed(key):
+            apply, part = functools.partial(_apply, network, **mode), variables.network(name)
             if name == "trunk":
-                output, statistics[name] = network.apply(module, flax, own, *inputs, **mode)
+                output, statistics[name] = apply(part, own, inputs)
             else:
-                output, statistics[name] = _routed(
-                    module, flax, own, inputs, chosen, self.count, mode
-                )
+                output, statistics[name] = _routed(apply, part, own, inputs, chosen, self.count)
             inputs = (output,)
         return output, statistics
 
@@ -123,10 +115,10 @@ class Generators:
     ) -> Array:
         """One generator's output for `z`, with its running statistics."""
         inputs = (z, *condition)
-        for (name, module), own in zip(self._parts.items(), self._keys(key), strict=True):
-            flax = variables.flax(name)
-            flax = flax if name == "trunk" else _pick(flax, generator)
-            inputs = (network.apply(module, flax, own, *inputs, train=False)[0],)
+        for name, network, own in self._keyed(key):
+            part = variables.network(name)
+            part = part if name == "trunk" else _pick(part, generator)
+            inputs = (_apply(network, part, own, inputs, train=False)[0],)
         return inputs[0]
 
     def sample(
@@ -144,22 +136,21 @@ class Generators:
             return self.one(variables, key, z, generator, *condition)
         return self.route(variables, key, z, makers(weights, key, n), *condition, train=False)[0]
 
-    def moved(self, variables: Variables, move: Move) -> Variables:
-        """The generators after a move."""
+    def moved(self, parts: dict[str, Any], move: Move) -> dict[str, Any]:
+        """The generators' parameters, statistics or optimiser moments after a move."""
 
-        def copy(path: Any, stacked: Array) -> Array:
-            part, *names = (getattr(entry, "key", None) for entry in path[1:])
-            if part == "trunk":
-                return stacked
-            row = stacked[move.source]
-            if names[0] == PLACE and names[-1] == "centre":
-                row = jnp.where(move.target == move.source, row, move.example)
-            return stacked.at[move.target].set(row)
+        def copy(stacked: Array | Fitted) -> Array | Fitted:
+            if isinstance(stacked, Fitted):
+                return stacked.moved(move)
+            # An optimiser may keep something of another shape for a parameter.
+            return move.copied(stacked) if stacked.shape[:1] == (self.count,) else stacked
 
-        return jax.tree.map_with_path(copy, variables)
+        owned = {name: part for name, part in parts.items() if name != "trunk"}
+        return parts | jax.tree.map(copy, owned, is_leaf=is_fitted)
 
-    def _keys(self, key: Array) -> Array:
-        return jax.random.split(key, max(2, len(self._parts)))[-len(self._parts) :]
+    def _keyed(self, key: Array) -> Iterator[tuple[str, Network, Array]]:
+        keys = jax.random.split(key, max(2, len(self._parts)))[-len(self._parts) :]
+        return zip(self._parts, self._parts.values(), keys, strict=True)
 
 
 def makers(weights: Array, key: Array, n: int) -> Array:
@@ -172,28 +163,29 @@ def _pick(stacked: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], stacked)
 
 
-def _routed(
-    module: nn.Module,
-    stacked: dict[str, Any],
+def _apply(
+    network: Network,
+    variables: dict[str, Any],
     key: Array,
     inputs: Any,
-    chosen: Array,
-    count: int,
-    mode: dict[str, Any],
+    train: bool = True,
+    axis_name: str | None = None,
 ) -> tuple[Any, dict[str, Any]]:
-    """Each example through its own copy of `module`."""
+    return network.apply(variables, key, *inputs, train=train, axis_name=axis_name)
 
-    def apply(flax: Any, key: Array, inputs: Any) -> Any:
-        return network.apply(module, flax, key, *inputs, **mode)
 
+def _routed(
+    apply: Callable[..., Any], stacked: Any, key: Array, inputs: Any, chosen: Array, count: int
+) -> tuple[Any, dict[str, Any]]:
+    """Each example through its own copy of a network."""
+    kept = statistics_of(stacked)
     size = sum(leaf.size for leaf in jax.tree.leaves(stacked)) // count
-    # A module that keeps statistics, as batch norm does, has to see a batch.
-    if size > _LARGEST_ROUTED or stacked.keys() - {"params", PLACE}:
+    # A network that keeps running statistics, as batch norm does, has to see a batch.
+    if size > _LARGEST_ROUTED or not all(map(is_fitted, jax.tree.leaves(kept, is_fitted))):
         keys = jax.random.split(key, count)
         outputs, statistics = jax.vmap(apply, (0, 0, None))(stacked, keys, inputs)
         return jax.tree.map(lambda x: x[chosen, jnp.arange(len(chosen))], outputs), statistics
     keys = jax.random.split(key, len(chosen))
     singly = jax.tree.map(lambda x: x[:, None], inputs)
     outputs, _ = jax.vmap(apply)(_pick(stacked, chosen), keys, singly)
-    kept = {name: tree for name, tree in stacked.items() if name != "params"}
     return jax.tree.map(lambda x: x[:, 0], outputs), kept

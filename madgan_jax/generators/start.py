@@ -1,48 +1,54 @@
-"""A start for the generators that follows from the data."""
+"""GMM initialisation: a start for the generators that follows from the data."""
 
+import dataclasses
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from madgan_jax.core.step import State
-from madgan_jax.generators import gmm as gaussians
-from madgan_jax.generators.mixture import PLACE
+from madgan_jax.core.state import State
+from madgan_jax.errors import MadganError
+from madgan_jax.generators import gmm
+from madgan_jax.generators.fitted import Fitted, is_fitted, map_fitted
 
-# Enough points to place a mode of 0.1%, and fewer of many columns, for a fit of a second or two.
+# Enough points to find a mode of 0.1%, and fewer of many columns, for a fit of a second or two.
 _MOST_POINTS, _MOST_VALUES = 2**15, 2**19
 
 
-def is_placed(state: State) -> bool:
-    """Whether the generators have a place that `start` can set."""
-    return any(PLACE in collections for collections in state.generator.statistics.values())
+def start(state: State, rows: Any, seed: int = 0) -> State:
+    """Initialise each generator of `nets.placed_generator` from one component of a fitted GMM.
 
-
-def start(state: State, rows: np.ndarray, seed: int = 0) -> State:
-    """Stand each generator of `nets.placed_generator` on a part of standardised `rows`.
-
-    The result is a Gaussian mixture, which training then bends. Generators that it does not need
-    get the weight 0. This runs on the host, and so not under `jit`.
+    `rows` are standardised. Generators that the GMM does not need get the weight 0. With nets that
+    hold no GMM, the state stays as it is. This runs on the host, and so not under `jit`.
     """
-    count = min(len(rows), _MOST_POINTS, _MOST_VALUES // rows.shape[1])
-    chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
-    k = len(state.weights)
-    fitted = gaussians.fit(np.asarray(rows[chosen], np.float64), k, seed)
-    # The spare generators wait as copies of those in use.
-    order = np.arange(k) % len(fitted.weights)
-    weights = np.where(order == np.arange(k), fitted.weights[order], 0)
-    mixture = gaussians.Gaussians(weights, fitted.centres[order], fitted.axes[order])
-    places = {
-        "centre": mixture.centres,
-        "axes": mixture.axes,
-        "centres": mixture.centres,
-        "inverses": np.linalg.inv(mixture.axes),
-        "heights": mixture.heights,
-    }
+    return GMMStart()(state, rows, seed)
 
-    def place(path: Any, leaf: Any) -> Any:
-        names = [getattr(entry, "key", "") for entry in path]
-        return jnp.array(places[names[-1]], leaf.dtype) if PLACE in names else leaf
 
-    return jax.tree.map_with_path(place, state)._replace(weights=jnp.array(weights, jnp.float32))
+@dataclasses.dataclass(frozen=True)
+class GMMStart:
+    """`start`, as a part. Where training holds the weights equal, it must not set them."""
+
+    sets_weights: bool = True
+
+    def __call__(self, state: State, rows: Any, seed: int = 0) -> State:
+        if not (nodes := _fitted_in(state)):
+            return state
+        columns, k = nodes[0].columns, len(state.weights)
+        count = min(len(rows), _MOST_POINTS, _MOST_VALUES // columns)
+        chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
+        points = np.asarray(rows[chosen], np.float64)
+        if not count or points.shape[1:] != (columns,) or not np.isfinite(points).all():
+            raise MadganError(f"the start needs rows of {columns} finite numbers each")
+        found = gmm.fit(points, k, seed)
+        # The spare generators wait as copies of those in use.
+        order = np.arange(k) % len(found.weights)
+        weights = np.where(order == np.arange(k), found.weights[order], 0)
+        padded = gmm.GMM(weights, found.centres[order], found.axes[order])
+        if self.sets_weights and _fitted_in(state.generator):
+            state = state._replace(weights=jnp.array(weights, jnp.float32))
+        return map_fitted(lambda node: node.fitted(padded), state)
+
+
+def _fitted_in(tree: Any) -> list[Fitted]:
+    return list(filter(is_fitted, jax.tree.leaves(tree, is_fitted)))

@@ -1,15 +1,58 @@
 """How the weights of a mixture change: they follow the data, fade, and return elsewhere."""
 
+import dataclasses
+import functools
+
 import jax.numpy as jnp
 from jax import Array
+
+from madgan_jax.core.network import Variables
+from madgan_jax.core.optimizers import map_moments
+from madgan_jax.core.parts import Opponent
+from madgan_jax.core.play import Round
+from madgan_jax.core.state import Info, State
+from madgan_jax.generators.fitted import map_fitted
 
 # A generator fades below this share of an equal weight, and always keeps this share of the data.
 _STARVED, _ALWAYS_KEPT = 0.05, 0.002
 
 
-def reweighed(weights: Array, claims: Array, rate: float) -> Array:
-    """One step of online EM toward `claims`, the mean posterior on real data. Zero stays zero."""
-    weights += rate * (claims - weights)
+@dataclasses.dataclass(frozen=True)
+class FixedWeights:
+    """The generators have equal weights, and take turns in a batch of fakes."""
+
+    def shares(self, weights: Array) -> None:
+        return None
+
+    def update(self, state: State, round: Round, core: Opponent) -> tuple[State, Info]:
+        return state, {}
+
+
+@dataclasses.dataclass(frozen=True)
+class LearnedWeights:
+    """After each step the core's `rebalance` weighs the generators, and may move one that faded."""
+
+    def shares(self, weights: Array) -> Array:
+        return weights
+
+    def update(self, state: State, round: Round, core: Opponent) -> tuple[State, Info]:
+        own, weights, move = core.rebalance(state.adversaries[0], round)
+        moved = functools.partial(round.generators.moved, move=move)
+        return state._replace(
+            generator=Variables(*map(moved, state.generator)),
+            optimizer=map_moments(moved, state.optimizer, state.generator.params),
+            average=state.average and Variables(*map(moved, state.average)),
+            weights=weights,
+            adversaries=tuple(
+                each._replace(variables=map_fitted(lambda gmm: gmm.moved(move), each.variables))
+                for each in (own, *state.adversaries[1:])
+            ),
+        ), {"weights": weights}
+
+
+def reweighed(weights: Array, responsibilities: Array, rate: float) -> Array:
+    """One step of online EM toward the mean responsibilities on real data. Zero stays zero."""
+    weights += rate * (responsibilities - weights)
     weights = jnp.where(weights < _starved(weights), 0, weights)
     return weights / weights.sum()
 
@@ -19,7 +62,7 @@ def move_to_missed(weights: Array, missed: Array) -> tuple[Array, Array, Array]:
 
     Args:
         weights: Of the mixture.
-        missed: For each generator, the share of all data that it claims but does not make.
+        missed: For each generator, the share of all data that is its part but that it misses.
 
     Returns:
         The new weights, the generator that moves, and the one it takes over from. Those two are the

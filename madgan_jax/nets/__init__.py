@@ -4,7 +4,7 @@ A generator is a `Chain`, whose `split` gives a trunk to share and a head. A dis
 features, on which the adversary puts its head.
 """
 
-from madgan_jax.core.network import Chain
+from madgan_jax.adapters.linen import Chain
 from madgan_jax.nets.dcgan import (
     dcgan_discriminator,
     dcgan_generator,

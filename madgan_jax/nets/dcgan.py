@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import flax.linen as nn
 import jax.numpy as jnp
 
-from madgan_jax.core.network import Chain
+from madgan_jax.adapters.linen import Chain
 from madgan_jax.nets.layers import DCGAN_INIT, Crop, Leaky, Reshape, Shape, block
 
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core.network import Chain
+from madgan_jax.adapters.linen import Chain
 
 Activation = Callable[[Array], Array]
 Shape = tuple[int, ...]

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from madgan_jax.core.network import Chain
+from madgan_jax.adapters.linen import Chain
 from madgan_jax.nets.layers import Activation, Leaky, Maxout, block
 
 XAVIER = nn.initializers.xavier_normal()

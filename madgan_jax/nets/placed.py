@@ -1,7 +1,7 @@
 """Networks for a mixture with many generators, each of which owns only a few numbers.
 
 On points, both networks work in the coordinates of a Gaussian for each generator, so that a narrow
-mode is as easy as a wide one. `madgan_jax.start` fits those Gaussians to the data.
+mode is as easy as a wide one. `madgan_jax.start` fits that GMM to the data.
 """
 
 import flax.linen as nn
@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core.network import Chain
-from madgan_jax.generators.mixture import PLACE
+from madgan_jax.adapters.linen import Chain
+from madgan_jax.generators.fitted import Gaussian, Gaussians
 from madgan_jax.nets.mlp import mlp_discriminator, mlp_generator
+
+_COLLECTION = "place"
 
 
 def coded(generator: nn.Module, size: int = 32) -> tuple[nn.Module, nn.Module, nn.Module]:
@@ -23,14 +25,15 @@ def placed_generator(
     columns: int, width: int = 128, depth: int = 3
 ) -> tuple[nn.Module, nn.Module, nn.Module]:
     """Generator i is `centre_i + axes_i (z + f(z, code_i))`. z needs at least `columns` entries."""
-    return Code(16), Bent(mlp_generator(width, [width] * (depth - 1), nn.silu), columns), Placed()
+    hidden = mlp_generator(width, [width] * (depth - 1), nn.silu)
+    return Code(16), ResidualMap(hidden, columns), Unwhiten()
 
 
 def placed_discriminator(
     generators: int, width: int = 128, depth: int = 3, dropout: float = 0.0
 ) -> Chain:
     """An MLP that also sees each point from the Gaussians that it is likeliest under."""
-    return Chain((Frames(generators), mlp_discriminator([width] * depth, None, dropout)))
+    return Chain((GMMFeatures(generators), mlp_discriminator([width] * depth, None, dropout)))
 
 
 class Code(nn.Module):
@@ -44,7 +47,7 @@ class Code(nn.Module):
         return jnp.concatenate([z, jnp.broadcast_to(code, (len(z), self.size))], 1)
 
 
-class Bent(nn.Module):
+class ResidualMap(nn.Module):
     """The first `columns` entries of z, plus a function of all that starts at zero."""
 
     hidden: nn.Module
@@ -52,33 +55,30 @@ class Bent(nn.Module):
 
     @nn.compact
     def __call__(self, z: Array) -> Array:
-        bend = nn.Dense(self.columns, kernel_init=nn.initializers.zeros)
-        return z[:, : self.columns] + bend(nn.silu(self.hidden(z)))
+        residual = nn.Dense(self.columns, kernel_init=nn.initializers.zeros)
+        return z[:, : self.columns] + residual(nn.silu(self.hidden(z)))
 
 
-class Placed(nn.Module):
+class Unwhiten(nn.Module):
     """From a generator's own coordinates to the data's."""
 
     @nn.compact
     def __call__(self, points: Array) -> Array:
-        columns = points.shape[1]
-        centre = self.variable(PLACE, "centre", jnp.zeros, columns).value
-        axes = self.variable(PLACE, "axes", jnp.eye, columns).value
-        return centre[None] + jnp.matmul(points, axes.T, precision="highest")
+        own = self.variable(_COLLECTION, "gmm", Gaussian.standard, points.shape[1]).value
+        return own.centre[None] + jnp.matmul(points, own.axes.T, precision="highest")
 
 
-class Frames(nn.Module):
-    """A point, its posterior over `count` Gaussians, and where it lies within them."""
+class GMMFeatures(nn.Module):
+    """A point, its whitened coordinates under `count` Gaussians, and their responsibilities."""
 
     count: int
 
     @nn.compact
     def __call__(self, points: Array) -> Array:
-        count, columns = self.count, points.shape[1]
-        identities = jnp.broadcast_to(jnp.eye(columns), (count, columns, columns))
-        centres = self.variable(PLACE, "centres", jnp.zeros, (count, columns)).value
-        inverses = self.variable(PLACE, "inverses", lambda: identities).value
-        heights = self.variable(PLACE, "heights", jnp.zeros, count).value
+        gmm = self.variable(
+            _COLLECTION, "gmm", Gaussians.standard, self.count, points.shape[1]
+        ).value
+        centres, inverses, heights = gmm.centres, gmm.inverses, gmm.heights
         # [column, generator], with the long axis last for the vector units
         local = jnp.einsum("nd,ked->nek", points, inverses, precision="highest")
         local -= jnp.einsum("kd,ked->ek", centres, inverses, precision="highest")[None]

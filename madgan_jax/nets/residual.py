@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core.network import Chain, call
+from madgan_jax.adapters.linen import Chain, call
 from madgan_jax.nets.dcgan import dcgan_widths
 from madgan_jax.nets.layers import (
     DCGAN_INIT,

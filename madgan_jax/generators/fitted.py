@@ -1,0 +1,125 @@
+"""Variables that hold a GMM, and know how to be fitted and moved. No optimiser trains them."""
+
+import abc
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from madgan_jax.errors import MadganError
+from madgan_jax.generators.gmm import GMM
+
+T = TypeVar("T")
+
+
+class Move(NamedTuple):
+    """Generator `target` becomes a copy of `source`, centred on `example` if it has a centre.
+
+    A move with `target == source` changes nothing.
+    """
+
+    target: Array
+    source: Array
+    example: Array
+
+    def copied(self, rows: Array) -> Array:
+        """An array with a row for each generator, after the move."""
+        return rows.at[self.target].set(rows[self.source])
+
+    def centred(self, centres: Array) -> Array:
+        """The same for their centres."""
+        centre = jnp.where(self.target == self.source, centres[self.source], self.example)
+        return centres.at[self.target].set(centre.astype(centres.dtype))
+
+
+class Fitted(abc.ABC):
+    """A pytree node among a network's statistics, which is found by its type."""
+
+    @property
+    @abc.abstractmethod
+    def columns(self) -> int:
+        """The dimension of the points that it is fitted to."""
+
+    @abc.abstractmethod
+    def fitted(self, gmm: GMM) -> Self:
+        """Its value for a GMM with one component for each generator."""
+
+    @abc.abstractmethod
+    def moved(self, move: Move) -> Self:
+        """Its value after a move."""
+
+
+def is_fitted(node: Any) -> bool:
+    return isinstance(node, Fitted)
+
+
+def map_fitted(change: Callable[[Fitted], Fitted], tree: T) -> T:
+    """Apply `change` to each `Fitted` node, and leave the rest."""
+    return jax.tree.map(lambda x: change(x) if is_fitted(x) else x, tree, is_leaf=is_fitted)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Gaussian(Fitted):
+    """One generator's component: `centre` `[d]`, and `axes` `[d, d]`, a root of its covariance.
+
+    In the state they are stacked, but for a copy of one generator such as BEGAN's decoder.
+    """
+
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def standard(cls, columns: int) -> "Gaussian":
+        return cls(jnp.zeros(columns, jnp.float32), jnp.eye(columns, dtype=jnp.float32))
+
+    @property
+    def columns(self) -> int:
+        return self.centre.shape[-1]
+
+    def fitted(self, gmm: GMM) -> "Gaussian":
+        return self if self.centre.ndim == 1 else Gaussian(*_arrays(gmm.centres, gmm.axes))
+
+    def moved(self, move: Move) -> "Gaussian":
+        if self.centre.ndim == 1:
+            return self
+        return Gaussian(move.centred(self.centre), move.copied(self.axes))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Gaussians(Fitted):
+    """A discriminator's copy of all components, with their axes' `inverses` and `GMM.heights`."""
+
+    centres: Array
+    inverses: Array
+    heights: Array
+
+    @classmethod
+    def standard(cls, count: int, columns: int) -> "Gaussians":
+        identities = np.tile(np.eye(columns), (count, 1, 1))
+        return cls(*_arrays(np.zeros((count, columns)), identities, np.zeros(count)))
+
+    @property
+    def columns(self) -> int:
+        return self.centres.shape[-1]
+
+    def fitted(self, gmm: GMM) -> "Gaussians":
+        if len(self.heights) != len(gmm.weights):
+            raise MadganError(
+                f"the discriminator was made for {len(self.heights)} generators, "
+                f"but there are {len(gmm.weights)}"
+            )
+        return Gaussians(*_arrays(gmm.centres, np.linalg.inv(gmm.axes), gmm.heights))
+
+    def moved(self, move: Move) -> "Gaussians":
+        copied = map(move.copied, (self.inverses, self.heights))
+        return Gaussians(move.centred(self.centres), *copied)
+
+
+def _arrays(*values: np.ndarray) -> list[Array]:
+    return [jnp.array(value, jnp.float32) for value in values]
