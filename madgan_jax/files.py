@@ -1,7 +1,11 @@
 """Where caches live, and how a file is written whole or not at all."""
 
+import atexit
 import contextlib
+import functools
+import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,12 +17,31 @@ PARTIAL = ".partial-"
 
 
 def cache_folder(name: str) -> Path:
-    """A folder under `$MADGAN_CACHE`, or else under the user's cache. It is safe to delete."""
-    folder = (
-        Path(os.environ.get("MADGAN_CACHE") or platformdirs.user_cache_dir("madgan-jax")) / name
-    )
+    """A writable folder under `$MADGAN_CACHE`, or else the user's cache. It is safe to delete.
+
+    Where that cannot be written to, it is a temporary one that lasts as long as the process.
+    """
+    root = os.environ.get("MADGAN_CACHE") or platformdirs.user_cache_dir("madgan-jax")
+    try:
+        return _writable(Path(os.path.expanduser(root), name))
+    except OSError:
+        return _writable(_stand_in(root) / name)
+
+
+def _writable(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
     return folder.resolve()
+
+
+@functools.cache
+def _stand_in(root: str) -> Path:
+    logging.getLogger(__name__).warning(
+        "cannot write to the cache %s, so nothing is kept for next time; set MADGAN_CACHE", root
+    )
+    folder = tempfile.mkdtemp(prefix="madgan-jax-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 @contextlib.contextmanager

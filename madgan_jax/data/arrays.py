@@ -6,14 +6,14 @@ import math
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from madgan_jax.data import images, limits
-from madgan_jax.data.dataset import blocks
+from madgan_jax.data import images, limits, ranges
+from madgan_jax.data.dataset import Range, Request, blocks
 from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError
 from madgan_jax.files import cache_folder
@@ -27,52 +27,63 @@ _KEYS = {
     "X": "y",
     "data": "labels",
 }
+# A long array of three axes that is narrower than this holds signals, not grey images.
+_FEWEST_PIXELS = 16
 
 
 def read_array(
-    array: np.ndarray, name: str, size: int | None, labels: np.ndarray | None = None
+    array: np.ndarray, name: str, request: Request, labels: np.ndarray | None = None
 ) -> Decoded:
-    """A table if the array has one or two axes, and images if it has three or four."""
+    """A table if the array has one or two axes; with more, images or else fields."""
     if array.dtype.kind not in "biuf":
         raise MadganError(f"{name} holds {array.dtype}, not numbers")
-    if array.size == 0 or not 1 <= array.ndim <= 4:
-        raise MadganError(f"{name} has shape {array.shape}, which is neither a table nor images")
-    labels = _classes(labels.ravel()) if labels is not None and labels.size == len(array) else None
+    if array.size == 0 or array.ndim == 0:
+        raise MadganError(f"{name} has shape {array.shape}, which holds no examples")
+    labels = as_classes(labels) if labels is not None and labels.size == len(array) else None
     if array.ndim <= 2:
         rows = _finite_blocks(array.reshape(len(array), -1), name)
-        return Decoded((block.astype(np.float64) for block in rows), labels=labels)
+        return Decoded((block.astype(np.float64) for block in rows), "tables", labels=labels)
 
-    array = _channels_last(array, name)
-    to_bytes = _byte_scale(array, name)
-    shape = images.common_shape([array.shape[1:]], size)
-    if shape == array.shape[1:]:
-        return Decoded(map(to_bytes, blocks(array)), labels=labels)
+    pixels = _channels_last(array, name, request)
+    levels = None if pixels is None else _range(pixels, _finite_blocks(array, name), request)
+    if pixels is None or levels is None:
+        with np.errstate(over="ignore"):
+            exact = [(b.astype(np.float32) == b).all() for b in _finite_blocks(array, name)]
+        dtype = np.float32 if all(exact) else np.float64
+        return Decoded((block.astype(dtype) for block in blocks(array)), "fields", labels=labels)
+
+    shape = _scaled_shape(pixels.shape[1:], request.size)
 
     def decode(i: int) -> np.ndarray:
-        return images.to_pixels(images.from_pixels(to_bytes(array[i])), shape)
+        return images.to_pixels(images.from_pixels(ranges.to_bytes(pixels[i], levels)), shape)
 
-    return Decoded(images.in_parallel(decode, len(array)), labels=labels)
+    if shape == pixels.shape[1:]:
+        decoded: Iterator[np.ndarray] = (ranges.to_bytes(b, levels) for b in blocks(pixels))
+    else:
+        decoded = images.in_parallel(decode, len(pixels))
+    plain = array.dtype == np.uint8 and levels == ranges.BYTES
+    return Decoded(decoded, "images", labels=labels, ranges=lambda: [None if plain else levels])
 
 
-def read_in_memory(data: Any, size: int | None) -> Decoded:
+def read_in_memory(data: Any, request: Request) -> Decoded:
     """Whatever NumPy can make an array of, or a data frame."""
     if not hasattr(data, "columns"):
-        return read_array(np.asarray(data), "the array", size)
+        return read_array(np.asarray(data), "the array", request)
     columns = [np.asarray(data[name]) for name in data.columns]
     for name, column in zip(data.columns, columns, strict=True):
         if column.ndim != 1:
             raise MadganError(f"the data frame has several columns named {name!r}")
         if column.dtype.kind not in "biuf":
             raise MadganError(f"column {name!r} of the data frame holds more than numbers")
-    decoded = read_array(np.column_stack(columns), "the data frame", size)
+    decoded = read_array(np.column_stack(columns), "the data frame", request)
     return dataclasses.replace(decoded, columns=tuple(map(str, data.columns)))
 
 
-def read_npy(path: Path, size: int | None) -> Decoded:
-    return read_array(np.lib.format.open_memmap(path, mode="r"), str(path), size)
+def read_npy(path: Path, request: Request) -> Decoded:
+    return read_array(np.lib.format.open_memmap(path, mode="r"), str(path), request)
 
 
-def read_npz(path: Path, size: int | None) -> Decoded:
+def read_npz(path: Path, request: Request) -> Decoded:
     """The only array of an `.npz`, or the one with a usual name for examples."""
     with zipfile.ZipFile(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist()]
@@ -82,7 +93,7 @@ def read_npz(path: Path, size: int | None) -> Decoded:
         labels = None
         if _KEYS.get(key) in keys:
             labels = _unpack(archive, f"{_KEYS[key]}.npy")
-        return read_array(_unpack(archive, f"{key}.npy"), str(path), size, labels)
+        return read_array(_unpack(archive, f"{key}.npy"), str(path), request, labels)
 
 
 def find_idx(files: list[str], test: bool = False) -> Path | None:
@@ -95,14 +106,20 @@ def find_idx(files: list[str], test: bool = False) -> Path | None:
     return chosen[0] if chosen else None
 
 
-def read_idx(path: Path, size: int | None) -> Decoded:
-    """The images of an idx file, with the labels beside it if there are any."""
+def idx_labels(path: Path) -> Path | None:
+    """The file with the labels of an idx file of images, if one lies beside it."""
     labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-    return read_array(_idx(path), str(path), size, _idx(labels) if labels.exists() else None)
+    return labels if find_idx([str(path)]) and labels.exists() else None
 
 
-def _classes(labels: np.ndarray) -> np.ndarray | None:
+def read_idx(path: Path, request: Request) -> Decoded:
+    labels = idx_labels(path)
+    return read_array(_idx(path), str(path), request, _idx(labels) if labels else None)
+
+
+def as_classes(labels: np.ndarray) -> np.ndarray | None:
     """Names, flags or whole numbers. Other numbers are measurements, not classes."""
+    labels = labels.ravel()
     if labels.dtype.kind in "SU":
         return np.strings.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels
     is_whole = labels.dtype.kind in "biuf" and np.isfinite(labels).all() and not (labels % 1).any()
@@ -153,38 +170,59 @@ def _finite_blocks(array: np.ndarray, name: str) -> Iterator[np.ndarray]:
         yield block
 
 
-def _channels_last(array: np.ndarray, name: str) -> np.ndarray:
+def _channels_last(array: np.ndarray, name: str, request: Request) -> np.ndarray | None:
+    """The array as `[n, height, width, channels]`, or None if its shape is that of fields."""
+    are_bytes, expected = array.dtype == np.uint8, request.kind == "images"
+    if request.kind == "fields" or array.ndim > 4:
+        return None
     if array.ndim == 3 and array.shape[2] == 3 < array.shape[1]:
-        raise MadganError(
-            f"{name} has shape {array.shape}, which may be one colour image or many grey ones; "
-            "give it four axes"
-        )
+        if are_bytes:
+            raise MadganError(
+                f"{name} has shape {array.shape}, which may be one colour image or many grey ones; "
+                "give it four axes"
+            )
+        return None
     if array.ndim == 3:
-        return array[..., None]
-    if array.shape[3] in (1, 3) or (array.shape[3] == 4 and array.shape[1] not in (1, 3)):
-        return array
-    if array.shape[1] in (1, 3, 4):
-        return array.transpose(0, 2, 3, 1)
-    raise MadganError(f"{name} has shape {array.shape}; images need 1, 3 or 4 channels")
-
-
-def _byte_scale(array: np.ndarray, name: str) -> Callable[[np.ndarray], np.ndarray]:
-    """The map to uint8 from the range that the array's pixels are in."""
-    if array.dtype == np.uint8:
-        return np.asarray
-    extremes = np.array([(b.min(), b.max()) for b in _finite_blocks(array, name)], np.float64)
-    lowest, highest = extremes.min(), extremes.max()
-    ranges = [(0, 1), (-1, 1), (0, 255)] + [(0, 65535)] * (array.dtype == np.uint16)
-    for black, white in ranges:
-        slack = 0.01 * (white - black)  # Resampling overshoots a little.
-        # Standardised pixels, within about 3 of zero, would otherwise pass for very dark bytes.
-        bright = white == 1 or highest > white / 8
-        if bright and black - slack <= lowest and highest <= white + slack:
-            break
+        pixels = array[..., None]
+    elif array.shape[3] in (1, 3) or (array.shape[3] == 4 and array.shape[1] not in (1, 3)):
+        pixels = array
+    elif array.shape[1] in (1, 3, 4):
+        pixels = array.transpose(0, 2, 3, 1)
     else:
-        raise MadganError(
-            f"the pixels of {name} run from {lowest:g} to {highest:g}; "
-            "scale them to [0, 1], [-1, 1] or [0, 255]"
-        )
-    gain = 255 / (white - black)
-    return lambda x: np.rint((x.astype(np.float32) - black) * gain).clip(0, 255).astype(np.uint8)
+        return None
+    short, long = sorted(pixels.shape[1:3])
+    large = long > images.LARGEST_DEFAULT
+    signals = array.ndim == 3 and short < _FEWEST_PIXELS and long > 2 * short
+    oblong_floats = array.dtype.kind == "f" and large and short < long and not request.size
+    return (
+        None
+        if not expected and (oblong_floats or (signals and (large or not are_bytes)))
+        else pixels
+    )
+
+
+def _range(pixels: np.ndarray, finite: Iterator[np.ndarray], request: Request) -> Range | None:
+    """The array's black and white, or None if reading it as images would lose its values."""
+    lowest, highest = ranges.extremes(finite, 1 if pixels.dtype == np.uint8 else np.inf)
+    if pixels.dtype == np.uint8:
+        levels: Range | None = ranges.of_bytes(highest)
+    elif request.range and ranges.suits(request.range, lowest, highest):
+        levels = request.range
+    else:
+        levels = ranges.usual(lowest, highest, pixels.dtype == np.uint16)
+        if levels and not ranges.filled(levels, lowest, highest, pixels.dtype.kind != "f"):
+            if request.kind != "images":
+                return None
+            levels = levels if levels[1] <= 255 else (lowest, highest)
+    if levels and pixels.shape[3] == 4 and request.kind != "images":
+        # A fourth band is alpha only if nothing is lost with it.
+        opaque = all((block[..., 3] == levels[1]).all() for block in blocks(pixels))
+        return levels if opaque else None
+    return levels
+
+
+def _scaled_shape(shape: tuple[int, ...], size: int | None) -> images.Shape:
+    """A square if `size` asks for one. Otherwise the aspect stays, so nothing is cropped."""
+    height, width, channels = shape
+    scale = min(1, images.LARGEST_DEFAULT / min(height, width))
+    return size or round(height * scale), size or round(width * scale), min(channels, 3)

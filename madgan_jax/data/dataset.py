@@ -2,10 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
+
+Kind = Literal["tables", "images", "pairs", "fields"]
+
+Range = tuple[float, float]
+"""The values that stand for black and for white."""
 
 # What is held in memory at once while a set is scanned or converted.
 _BLOCK_BYTES = 2**25
@@ -22,32 +26,71 @@ class Examples(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
-@dataclasses.dataclass(frozen=True)
-class Dataset:
-    """Images as uint8 `[n, height, width, 1 or 3]`, or a table as float64 `[n, columns]`.
+class Listing(NamedTuple):
+    """The files of a folder or a zip, or one file alone, in a form that is quick for millions.
 
     Attributes:
-        examples: In the data's own units, in the order of sorted file names or of rows.
+        names: Their relative paths in UTF-8, with a zero byte between them.
+        sums: int64 `[files, 2]`, the size and the CRC-32 of each.
+    """
+
+    names: bytes
+    sums: np.ndarray
+
+    def by_name(self) -> dict[str, list[int]]:
+        names = self.names.decode(errors="surrogateescape").split("\0")
+        return dict(zip(names, self.sums.tolist(), strict=False))
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """How to read a source. `load` describes the fields."""
+
+    size: int | None = None
+    kind: Kind | None = None
+    range: Range | None = None
+    target_range: Range | None = None
+    split: Literal["train", "test", "all"] = "train"
+
+
+class NoTestSplitError(Exception):
+    """The data comes without held-out examples."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Examples in the order of sorted file names or of rows, and what is known of them.
+
+    Attributes:
+        examples: Images and pairs are uint8 `[n, height, width, channels]`, and a table is float64
+            `[n, columns]`. Fields keep their shape and units, as float32 if that is exact.
         fingerprint: A hash of the examples.
+        kind: What the examples are.
         columns: A table's header, if it has one.
         labels: A class for each example, if the data has classes. It is a number or a name.
-        skipped: The files that were passed over because they are not images.
+        skipped: The files that were passed over: not images, or beside the splits.
         source: The DATA string that loads this again from any working directory.
         inputs: For pairs, how many of the channels are the input's. The target's follow them, so
             a pair has 2, 4 or 6. It is 0 for all other data.
-        paths: The folders and files that it was read from.
         names: The path of each image within its folder or zip.
+        range: The source's black and white, unless its pixels were plain bytes. Of pairs, the
+            inputs'.
+        target_range: The same for the targets of pairs.
+        listings: The files of each path that it was read from.
     """
 
     examples: Examples
     fingerprint: str
+    kind: Kind
     columns: tuple[str, ...] | None = None
     labels: np.ndarray | None = None
     skipped: tuple[str, ...] = ()
     source: str | None = None
     inputs: int = 0
-    paths: tuple[Path, ...] = ()
     names: np.ndarray | None = None
+    range: Range | None = None
+    target_range: Range | None = None
+    listings: tuple[Listing, ...] = ()
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -56,10 +99,6 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         """The shape of one example."""
         return tuple(self.examples.shape[1:])
-
-    @property
-    def is_images(self) -> bool:
-        return len(self.shape) == 3
 
 
 def blocks(examples: Examples) -> Iterator[np.ndarray]:

@@ -10,31 +10,49 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+import pi_heif
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 from tqdm.auto import tqdm
 
-from madgan_jax.data import limits
+from madgan_jax.data import limits, ranges
+from madgan_jax.data.dataset import Range
 from madgan_jax.errors import MadganError, first_line
 
 LARGEST_DEFAULT = 64
 """Images of one size keep it up to this many pixels on a side; all others are made square."""
 
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
 """Pillow opens more, but some of its readers start other programs."""
 
 Shape = tuple[int, int, int]
 
+pi_heif.register_heif_opener()
+# Editors leave megabytes of XMP in one chunk. Pillow's limit on all of a file's text still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
 
-def read_image(path: Path, channels: int | None = None) -> np.ndarray:
+# What sets a picture upright, for each EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def read_image(path: Path, channels: int | None = None, range: Range | None = None) -> np.ndarray:
     """One file at its own size, as a viewer shows it on white: uint8 `[height, width, channels]`.
 
     Args:
         path: The file.
         channels: 1 for grey or 3 for RGB. By default, whichever the file is.
+        range: As for `as_shown`.
     """
     with opened(path, lambda: path.open("rb")) as image:
         channels = channels or shape_of(image)[2]
-        image = as_shown(image)
+        image = as_shown(image, range=range)
         return fitted(image, (image.height, image.width, channels))
 
 
@@ -44,6 +62,8 @@ def opened(name: Path | str, open_file: Callable[[], IO[bytes]]) -> Iterator[Ima
     try:
         with open_file() as file, Image.open(file, formats=FORMATS) as image:
             yield image
+    except MadganError:
+        raise
     except UnidentifiedImageError:
         raise MadganError(f"cannot read {name}: it is not an image") from None
     except Image.DecompressionBombError as error:
@@ -55,10 +75,17 @@ def opened(name: Path | str, open_file: Callable[[], IO[bytes]]) -> Iterator[Ima
 
 def shape_of(image: Image.Image) -> Shape:
     """The shape of a picture once it is upright, from its header alone."""
-    # Image.getexif leaves out the PNG reader's override, which decodes the whole file.
-    turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+    turned = _orientation(image) in (5, 6, 7, 8)
     width, height = image.size[::-1] if turned and image.format != "TIFF" else image.size
     return height, width, 1 if Image.getmodebase(image.mode) == "L" else 3
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # Image.getexif leaves out the PNG reader's override, which decodes the whole file.
+        return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Viewers too pass over damaged EXIF, for which Pillow raises many kinds.
+        return 1
 
 
 def common_shape(shapes: Iterable[Shape], size: int | None) -> Shape:
@@ -83,19 +110,31 @@ def from_pixels(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
-def to_pixels(image: Image.Image, shape: Shape) -> np.ndarray:
+def to_pixels(image: Image.Image, shape: Shape, range: Range | None = None) -> np.ndarray:
     """The picture as a viewer shows it on white, antialiased and cropped to `shape`."""
-    return fitted(as_shown(image, max(shape[:2])), shape)
+    return fitted(as_shown(image, max(shape[:2]), range), shape)
 
 
-def as_shown(image: Image.Image, side: int | None = None) -> Image.Image:
-    """Upright, in 8-bit sRGB and on white. Detail that is lost anyway at `side` pixels may go."""
+def as_shown(
+    image: Image.Image, side: int | None = None, range: Range | None = None
+) -> Image.Image:
+    """Upright, in 8-bit sRGB and on white.
+
+    Args:
+        image: In any mode.
+        side: Detail that is lost anyway at so many pixels may go.
+        range: The black and white of the set that it belongs with, as in `Dataset.range`. A
+            picture that does not fit it is read by its own.
+    """
     if side:
         # A large JPEG decodes several times faster at a fraction of its size.
         image.draft(None, (2 * side, 2 * side))
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode[0] in "IF":
-        image = _in_eight_bits(image)
+    image.load()  # This turns a TIFF, and finds the EXIF at the end of a PNG.
+    # ImageOps.exif_transpose writes all tags back, and fails on any that is mistyped.
+    if (turn := _TURNS.get(_orientation(image))) is not None:
+        image = image.transpose(turn)
+        image.info = {k: v for k, v in image.info.items() if k in ("icc_profile", "transparency")}
+    image = ranges.in_eight_bits(image, range)
     profile = image.info.get("icc_profile")
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
@@ -105,19 +144,6 @@ def as_shown(image: Image.Image, side: int | None = None) -> Image.Image:
     if profile and image.mode in ("RGB", "CMYK") and (transform := _to_srgb(profile, image.mode)):
         return transform.apply(image)
     return image
-
-
-def _in_eight_bits(image: Image.Image) -> Image.Image:
-    """Grey pixels of 16 bits, or floating-point ones, which Pillow's own conversion would clip."""
-    pixels, white = np.asarray(image), 1 if image.mode == "F" else 65535
-    if not 0 <= pixels.min() <= pixels.max() <= white:
-        raise ValueError(
-            f"its pixels run from {pixels.min():g} to {pixels.max():g}, not within 0 to {white}"
-        )
-    grey = np.rint(pixels * np.float32(255 / white)).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[pixels == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
 
 
 @functools.lru_cache(maxsize=16)

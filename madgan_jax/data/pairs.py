@@ -1,111 +1,123 @@
 """Pairs of images for translation: side by side in one file, or under one name in two folders."""
 
+import collections
 import dataclasses
+import itertools
+import math
 import os
 import re
 import unicodedata
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from madgan_jax.data import images
-from madgan_jax.data.folders import Album
+from madgan_jax.data import folders, images
+from madgan_jax.data.dataset import NoTestSplitError, Request
+from madgan_jax.data.folders import Album, Part
 from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError
 
 PREFIXES = ("pairs", "pairs-right")
 
-# In the order of preference.
-_HELD_OUT = ("test", "val", "valid", "validation")
+_SIDE_NAME = re.compile("(train[-_]?)?[ab]/|train[-_].+", re.IGNORECASE)
 
 
-class NoTestSplitError(Exception):
-    """The pairs come without held-out ones."""
-
-
-@dataclasses.dataclass(frozen=True)
-class _Part:
-    """The images of an album that lie below one of its folders, which ends in a slash."""
-
+class _Side(NamedTuple):
     album: Album
-    folder: str = ""
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.album.names if name.startswith(self.folder)]
-
-    def children(self) -> dict[str, "_Part"]:
-        """The parts one folder down, by name. Images that lie right here count as one named ''."""
-        below = (name.removeprefix(self.folder).partition("/") for name in self.names)
-        folders = sorted({first if slash else "" for first, slash, _ in below}, key=str.lower)
-        return {name: _Part(self.album, f"{self.folder}{name}/") for name in folders}
-
-    def unwrapped(self) -> "_Part":
-        """Without the folders that hold nothing but one more, as in most zips."""
-        children = self.children()
-        if len(children) > 1 or "" in children:
-            return self
-        return children.popitem()[1].unwrapped()
-
-    def split(self, test: bool) -> "_Part | None":
-        """The training or the held-out folder, if there are both."""
-        children = {name.lower(): part for name, part in self.unwrapped().children().items()}
-        held_out = next((name for name in _HELD_OUT if name in children), None)
-        return children[held_out if test else "train"] if held_out and "train" in children else None
+    part: Part
 
 
-def paths_of(data: str) -> list[Path]:
+def split_paths(data: str) -> list[str]:
     """One path, or the two of `INPUTS,TARGETS`. A path may have commas of its own."""
     readings = [[data], *([data[:i], data[i + 1 :]] for i, c in enumerate(data) if c == ",")]
-    for reading in readings:
-        if all(os.path.exists(os.path.expanduser(path)) for path in reading):
-            break
-    if not all(reading):
-        raise MadganError(f"pairs: needs one path, or two with a comma between, not {data!r}")
-    return [Path(path) for path in reading]
+
+    def found(reading: list[str]) -> float:
+        return sum(os.path.exists(os.path.expanduser(path)) for path in reading) / len(reading)
+
+    return max(readings, key=found) if any(map(found, readings)) else readings[-1]
 
 
-def read_pairs(albums: list[Album], size: int | None, swap: bool, test: bool) -> Decoded:
+def read_pairs(albums: list[Album], request: Request, swap: bool) -> Decoded:
     """Decode pairs as images with the input's channels first, and then the target's.
 
     Args:
         albums: One of side-by-side files, one that holds two folders, or one for each side.
-        size: The side of the square that each side is scaled and cropped to.
+        request: Its size is that of each side.
         swap: Whether the input is the right side, or the second folder.
-        test: Whether to read the held-out pairs rather than those for training.
     """
-    parts = _choose([_Part(album) for album in albums], test)
-    read = _side_by_side if len(parts) == 1 else _matched
-    used = {name for part in parts for name in part.names}
-    strays = [n for album in albums for n in album.names if n not in used and not _in_a_split(n)]
-    skipped = (*(name for album in albums for name in album.skipped), *strays)
-    return dataclasses.replace(read(parts, size, -1 if swap else 1), skipped=skipped)
-
-
-def _in_a_split(name: str) -> bool:
-    return not {"train", *_HELD_OUT}.isdisjoint(name.lower().split("/"))
-
-
-def _choose(parts: list[_Part], test: bool) -> list[_Part]:
-    """Find the split and the sides, whichever of the two the upper folders stand for."""
-    outer = parts[0].split(test) if len(parts) == 1 else None
-    if len(parts) == 1:
-        whole = (outer or parts[0]).unwrapped()
-        children = whole.children()
-        sides = [name for name in children if re.fullmatch("train[-_]?[ab]", name.lower())]
-        if len(sides) == 2 < len(children):
-            both = ",".join(str(whole.album.origin / children[name].folder) for name in sides)
-            raise MadganError(f"name the two folders to train on: pairs:{both}")
-        parts = [*children.values()] if len(children) == 2 and "" not in children else [whole]
-    inner = [part.split(test) for part in parts]
-    if test and not outer and not any(inner):
+    splits = [folders.splits(album.names) for album in albums]
+    skipped = [n for a, s in zip(albums, splits, strict=True) for n in (*a.skipped, *s[""])]
+    if len(albums) == 1 and (sides := _side_folders(albums[0], splits[0]["train"])):
+        albums = albums * 2
+        splits = [{k: _below(part, side) for k, part in splits[0].items()} for side in sides]
+    wanted = folders.HELD_OUT if request.split == "test" else ["train"]
+    split = next((split for split in wanted if all(parts[split] for parts in splits)), None)
+    if split is None:
         raise NoTestSplitError
-    return [split or part for split, part in zip(inner, parts, strict=True)]
+    chosen = [_Side(album, parts[split]) for album, parts in zip(albums, splits, strict=True)]
+    read = _side_by_side if len(chosen) == 1 else _matched
+    return dataclasses.replace(read(chosen, request, -1 if swap else 1), skipped=tuple(skipped))
 
 
-def _side_by_side(parts: list[_Part], size: int | None, order: int) -> Decoded:
-    album, names = parts[0].album, parts[0].names
-    shape = images.common_shape(((h, max(1, w // 2), c) for h, w, c in album.shapes(names)), size)
+def _wrapper(part: Part) -> str:
+    """The folders that hold nothing but one more, as in most zips; with a slash at the end."""
+    first, last = (pick(part.values(), default="").split("/")[:-1] for pick in (min, max))
+    shared = itertools.takewhile(lambda both: both[0] == both[1], zip(first, last, strict=False))
+    return "".join(f"{folder}/" for folder, _ in shared)
+
+
+def _below(part: Part, folder: str) -> Part:
+    return {name: place for name, place in part.items() if place.startswith(folder)}
+
+
+def _side_folders(album: Album, part: Part) -> list[str]:
+    """The folders of the two sides, or none if each file holds a pair."""
+    top = _wrapper(part)
+    children: dict[str, Part] = collections.defaultdict(dict)
+    for name, place in part.items():
+        first, slash, _ = place.removeprefix(top).partition("/")
+        children[first + slash if slash else ""][name] = place
+    names = sorted(filter(None, children), key=lambda name: name[:-1].lower())
+    stems = {name: frozenset(_stems(children[name])) for name in names}
+    named = [name for name in names if _SIDE_NAME.fullmatch(name)]
+
+    def are_two_squares() -> bool:
+        return not named and all(width == 2 * height for height, width, _ in album.shapes(part))
+
+    if len(names) == len(children) == 2:
+        if stems[names[0]] & stems[names[1]] or not are_two_squares():
+            return [top + name for name in names]
+        return []
+    counts = collections.Counter(stems.values())
+    twins = [name for name in names if counts[stems[name]] > 1]
+    # CycleGAN's sets have these folders, with no names in common.
+    lettered = [name for name in names if re.fullmatch("train[-_]?[ab]/", name.lower())]
+    if len(lettered) == 2 or (twins and not are_two_squares()):
+        likely = next(found for found in (lettered, named, twins) if len(found) > 1)
+        first, *_, last = (_folder_of(_Side(album, children[name])) for name in likely)
+        raise MadganError(
+            f"{album.origin} has several folders that could be sides; name those of the inputs and "
+            f"of the targets, such as pairs:{first},{last}"
+        )
+    return []
+
+
+def _folder_of(side: _Side) -> str:
+    return str(side.album.origin / _wrapper({name: name for name in side.part}))
+
+
+def _stems(part: Part) -> list[str]:
+    """Each image's path within the part, less the suffix: a PNG may be a JPEG's partner."""
+    start = len(_wrapper(part))
+    # macOS spells accents as separate characters.
+    return [unicodedata.normalize("NFC", os.path.splitext(p[start:])[0]) for p in part.values()]
+
+
+def _side_by_side(sides: list[_Side], request: Request, order: int) -> Decoded:
+    album, names = sides[0].album, list(sides[0].part)
+    halves = ((h, max(1, w // 2), c) for h, w, c in album.shapes(names))
+    shape, levels = images.common_shape(halves, request.size), album.levels(names, request.range)
 
     def decode(i: int) -> np.ndarray:
         with album.open(names[i]) as image:
@@ -113,44 +125,53 @@ def _side_by_side(parts: list[_Part], size: int | None, order: int) -> Decoded:
             if width < 2:
                 raise ValueError("it is too narrow to hold a pair")
             least = max(shape[:2]) * min(height, width) // min(height, width // 2)
-            image = images.as_shown(image, least)
+            image = images.as_shown(image, least, levels.of(image))
             half = image.width // 2
-            sides = [image.crop((x, 0, x + half, image.height)) for x in (0, image.width - half)]
-            return np.concatenate([images.fitted(side, shape) for side in sides[::order]], -1)
+            both = [image.crop((x, 0, x + half, image.height)) for x in (0, image.width - half)]
+            return np.concatenate([images.fitted(side, shape) for side in both[::order]], -1)
 
-    return Decoded(images.in_parallel(decode, len(names)), inputs=shape[2])
+    decoded = images.in_parallel(decode, len(names))
+    return Decoded(decoded, "pairs", inputs=shape[2], ranges=lambda: [levels.range] * 2)
 
 
-def _matched(parts: list[_Part], size: int | None, order: int) -> Decoded:
-    parts = parts[::order]
-    files = [_by_stem(part) for part in parts]
+def _matched(sides: list[_Side], request: Request, order: int) -> Decoded:
+    sides = sides[::order]
+    files = [_by_stem(side) for side in sides]
     for ours, theirs in [(0, 1), (1, 0)]:
         for stem in sorted(files[ours].keys() - files[theirs].keys()):
-            alone = parts[ours].album.origin / files[ours][stem]
-            other = parts[theirs].album.origin / parts[theirs].folder
+            alone, other = sides[ours].album.origin / files[ours][stem], _folder_of(sides[theirs])
             raise MadganError(f"{alone} has no partner of the same name in {other}")
     stems = list(files[0])
-    own = [images.common_shape(part.album.shapes(part.names), size) for part in parts]
-    height, width, _ = images.common_shape(own, size)
+    own = [images.common_shape(album.shapes(part), request.size) for album, part in sides]
+    height, width, _ = images.common_shape(own, request.size)
+    expected = request.range, request.target_range
+    levels = [album.levels(part, r) for (album, part), r in zip(sides, expected, strict=True)]
 
     def decode(i: int) -> np.ndarray:
-        sides = [
-            part.album.pixels(names[stems[i]], (height, width, shape[2]))
-            for part, names, shape in zip(parts, files, own, strict=True)
-        ]
-        return np.concatenate(sides, -1)
+        pixels, aspect = [], None
+        for side, names, shape, level in zip(sides, files, own, levels, strict=True):
+            with side.album.open(names[stems[i]]) as image:
+                image = images.as_shown(image, max(height, width), level.of(image))
+                aspect = aspect or image.width / image.height
+                pixels.append(images.fitted(_stretched(image, aspect), (height, width, shape[2])))
+        return np.concatenate(pixels, -1)
 
-    return Decoded(images.in_parallel(decode, len(stems)), inputs=own[0][2])
+    decoded = images.in_parallel(decode, len(stems))
+    return Decoded(decoded, "pairs", inputs=own[0][2], ranges=lambda: [x.range for x in levels])
 
 
-def _by_stem(part: _Part) -> dict[str, str]:
-    """Each image under its path in the part, less the suffix: a PNG may be a JPEG's partner."""
+def _stretched(image: Image.Image, aspect: float) -> Image.Image:
+    """The target in its input's proportions, so that one crop takes the same part of both."""
+    if math.isclose(image.width / image.height, aspect, rel_tol=0.02):
+        return image
+    size = max(1, round(image.height * aspect)), image.height
+    return image.convert("RGB").resize(size, Image.Resampling.LANCZOS)
+
+
+def _by_stem(side: _Side) -> dict[str, str]:
     files: dict[str, str] = {}
-    start = len(part.unwrapped().folder)
-    for name in part.names:
-        # macOS spells accents as separate characters.
-        stem = unicodedata.normalize("NFC", os.path.splitext(name[start:])[0])
+    for stem, name in zip(_stems(side.part), side.part, strict=True):
         if files.setdefault(stem, name) != name:
-            first, second = (part.album.origin / n for n in (files[stem], name))
+            first, second = (side.album.origin / n for n in (files[stem], name))
             raise MadganError(f"{first} and {second} would have the same partner; remove one")
     return files

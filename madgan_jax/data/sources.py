@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from madgan_jax.data import arrays, folders, limits, pairs, store, triples
-from madgan_jax.data.dataset import Dataset, blocks
+from madgan_jax.data import arrays, folders, limits, pairs, store, tfds, triples
+from madgan_jax.data.dataset import Dataset, Kind, NoTestSplitError, Range, Request, blocks
+from madgan_jax.data.manifest import listing_of
 from madgan_jax.data.mixtures import MIXTURES
-from madgan_jax.data.tfds import load_tfds
 from madgan_jax.errors import MadganError, first_line
 
 _TABLES = (".csv", ".tsv")
@@ -31,70 +31,110 @@ _UNREADABLE = (
 
 
 class NotImagesError(MadganError):
-    """A size was given for a table."""
+    """A size was given for a table or for fields."""
 
 
-def load(data: Any, size: int | None = None) -> Dataset:
+def load(
+    data: Any,
+    size: int | None = None,
+    *,
+    kind: Kind | None = None,
+    range: Range | None = None,
+    held_out: bool = False,
+) -> Dataset:
     """Load a DATA string, a path or an array.
 
     Args:
         data: `gmm1d`, `ring` or `grid`; a folder or zip of images; a folder of idx files; an
             `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA`,
-            `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows or of
-            images.
+            `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows, images
+            or fields.
         size: The side of the square that images are scaled and cropped to.
+        kind: What an array is read as if it could be images or fields. Other data is what it is.
+        range: The black and white of pixels that are not bytes, if they lie near it.
+        held_out: Whether a folder or zip of images also gives those in `test`, `val` and the like.
     """
     if size is not None and not 1 <= size <= limits.LARGEST_SIZE:
         raise MadganError(f"size must lie between 1 and {limits.LARGEST_SIZE}, not {size}")
-    if isinstance(data, os.PathLike):
-        dataset = _load_path(Path(data), size)
-    elif isinstance(data, str):
-        dataset = _load_string(data, size)
-    else:
-        with _reading("the array"):
-            dataset = store.in_memory(arrays.read_in_memory(data, size))
-    if size is not None and not dataset.is_images:
-        raise NotImagesError(f"size is for images, but {dataset.source or 'the array'} is a table")
+    levels = (range[0], range[1]) if range else None
+    request = Request(size, range=levels, split="all" if held_out else "train")
+    # First without the kind, so that resuming finds what training left in the cache.
+    dataset = _load(data, request)
+    if {kind, dataset.kind} == {"images", "fields"}:
+        dataset = _load(data, dataclasses.replace(request, kind=kind))
+    if size is not None and dataset.kind in ("tables", "fields"):
+        what = "is a table" if dataset.kind == "tables" else "holds fields, which keep their shape"
+        raise NotImagesError(f"size is for images, but {dataset.source or 'the array'} {what}")
     return dataset
 
 
 def load_test_split(data: str, size: int | None = None) -> Dataset | None:
-    """The held-out examples that come with a folder of idx files, a TFDS set or pairs."""
-    prefix, colon, rest = data.partition(":")
-    if colon and prefix == "tfds":
-        return load_tfds(rest, size, test=True)
-    if colon and prefix in pairs.PREFIXES:
-        try:
-            return _load_pairs(prefix, rest, size, test=True)
-        except pairs.NoTestSplitError:
-            return None
-    files = folders.walk(Path(data)) if Path(data).is_dir() else []
-    test = arrays.find_idx(files, test=True)
-    return _load_path(test, size) if test and test != arrays.find_idx(files) else None
+    """The held-out examples that come with a folder, a zip, pairs or a TFDS set."""
+    prefix, _ = _prefixed(data)
+    if data in MIXTURES or prefix in triples.LAYOUTS or not (prefix or _may_have_splits(data)):
+        return None
+    try:
+        test = _load(data, Request(size, split="test"))
+    except NoTestSplitError:
+        return None
+    if test.range or test.target_range:
+        train = load(data, size)
+        return _load(data, Request(size, None, train.range, train.target_range, "test"))
+    return test
 
 
-def _load_string(data: str, size: int | None) -> Dataset:
+def paths_of(data: str) -> list[Path]:
+    """The files and folders that a DATA string names, whether or not they exist."""
+    prefix, rest = _prefixed(data)
+    if prefix in triples.LAYOUTS:
+        return paths_of(rest)
+    if prefix == "tfds":
+        return [tfds.folder_of(rest)]
+    paths = pairs.split_paths(rest) if prefix else [] if data in MIXTURES else [data]
+    return [folders.absolute(path) for path in paths if path]
+
+
+def _prefixed(data: str) -> tuple[str, str]:
     prefix, colon, rest = data.partition(":")
+    known = colon and prefix in ("tfds", *triples.LAYOUTS, *pairs.PREFIXES)
+    return (prefix, rest) if known else ("", data)
+
+
+def _may_have_splits(data: str) -> bool:
+    path = folders.absolute(data)
+    return path.is_dir() or (path.exists() and folders.is_zip(path))
+
+
+def _load(data: Any, request: Request) -> Dataset:
+    if isinstance(data, os.PathLike):
+        return _load_files("", [os.fspath(data)], request)
+    if not isinstance(data, str):
+        with _reading("the array"):
+            return store.in_memory(arrays.read_in_memory(data, request))
+    prefix, rest = _prefixed(data)
     if data in MIXTURES:
         points = MIXTURES[data].sample(MIXTURES[data].training_size, seed=0)
-        dataset = store.in_memory(store.Decoded([points], columns=("x", "y")[: points.shape[1]]))
-    elif colon and prefix == "tfds":
-        dataset = cast(Dataset, load_tfds(rest, size))
-    elif colon and prefix in triples.LAYOUTS:
-        return _load_triples(cast(triples.Layout, prefix), _load_string(rest, None), size)
-    elif colon and prefix in pairs.PREFIXES:
-        return _load_pairs(prefix, rest, size)
-    elif not data:
-        raise MadganError("the path of the data is empty")
+        dataset = store.in_memory(store.Decoded([points], "tables", ("x", "y")[: points.shape[1]]))
+    elif prefix == "tfds":
+        dataset = tfds.load_tfds(rest, request)
+    elif prefix in triples.LAYOUTS:
+        base = load(rest, kind="images", range=request.range)
+        return _load_triples(cast(triples.Layout, prefix), base, request.size)
     else:
-        return _load_path(Path(data), size)
+        paths = pairs.split_paths(rest) if prefix else [data]
+        if prefix and not all(paths):
+            raise MadganError(f"pairs: needs one path, or two with a comma between, not {rest!r}")
+        if not data:
+            raise MadganError("the path of the data is empty")
+        return _load_files(prefix, paths, request)
     return dataclasses.replace(dataset, source=data)
 
 
 def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Dataset:
-    if not base.is_images or base.inputs or (layout == "stacked" and base.shape[2] != 1):
+    if base.kind != "images" or (layout == "stacked" and base.shape[2] != 1):
         kind = "grey images" if layout == "stacked" else "images"
-        raise MadganError(f"{layout}: needs {kind}, but {base.source} has shape {base.shape}")
+        found = f"{base.kind} of shape {base.shape}"
+        raise MadganError(f"{layout}: needs {kind}, but {base.source} holds {found}")
     if layout == "compositional" and size and size % 2:
         raise MadganError(f"compositional: needs an even size, not {size}")
     side = size // 2 if size and layout == "compositional" else size
@@ -102,48 +142,37 @@ def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Da
     parts = store.cached(
         (base.fingerprint, base.shape, side),
         [],
-        lambda: store.Decoded(map(framed, blocks(base.examples))),
+        lambda: store.Decoded(map(framed, blocks(base.examples)), "images"),
     )
     return Dataset(
         triples.Triples.draw(parts.examples, layout),
         f"{layout}:{parts.fingerprint}",
+        "images",
         skipped=base.skipped,
         source=f"{layout}:{base.source}",
-        paths=base.paths,
+        range=base.range,
+        listings=base.listings,
     )
 
 
-def _load_pairs(prefix: str, data: str, size: int | None, test: bool = False) -> Dataset:
-    paths = [_existing(path) for path in pairs.paths_of(data)]
-    with _reading(data):
-        files = [_files(path) for path in paths]
+def _load_files(prefix: str, given: list[str], request: Request) -> Dataset:
+    """One path, or with a prefix the one or two of pairs."""
+    paths = list(map(folders.existing, given))
+    with _reading(",".join(given)):
+        files = list(map(folders.files_of, paths))
 
         def decode() -> store.Decoded:
-            albums = list(map(folders.Album.at, paths, files))
-            return pairs.read_pairs(albums, size, swap=prefix == "pairs-right", test=test)
+            if prefix:
+                albums = list(map(folders.open_album, paths, files))
+                decoded = pairs.read_pairs(albums, request, swap=prefix == "pairs-right")
+            else:
+                decoded = _decode(paths[0], files[0], request)
+            listings = () if request.split == "test" else tuple(map(listing_of, paths, files))
+            return dataclasses.replace(decoded, listings=listings)
 
-        dataset = store.cached((prefix, paths, size, test), itertools.chain(*files), decode)
-    source = f"{prefix}:{','.join(map(str, paths))}"
-    return dataclasses.replace(dataset, source=source, paths=tuple(paths))
-
-
-def _load_path(given: Path, size: int | None) -> Dataset:
-    path = _existing(given)
-    with _reading(given):
-        files = _files(path)
-        dataset = store.cached((path, size), files, lambda: _decode(path, files, size))
-    return dataclasses.replace(dataset, source=str(path), paths=(path,))
-
-
-def _existing(given: Path) -> Path:
-    path = Path(os.path.abspath(given.expanduser()))
-    if not path.exists():
-        raise MadganError(f"{given} does not exist")
-    return path
-
-
-def _files(path: Path) -> list[str]:
-    return folders.walk(path) if path.is_dir() else [str(path)]
+        dataset = store.cached((prefix, paths, request), itertools.chain(*files), decode)
+    source = ",".join(map(str, paths))
+    return dataclasses.replace(dataset, source=f"{prefix}:{source}" if prefix else source)
 
 
 @contextlib.contextmanager
@@ -156,13 +185,17 @@ def _reading(given: object) -> Iterator[None]:
         raise MadganError(f"cannot read {given}: {first_line(error)}") from error
 
 
-def _decode(path: Path, files: list[str], size: int | None) -> store.Decoded:
+def _decode(path: Path, files: list[str], request: Request) -> store.Decoded:
     suffix = path.suffix.lower()
     if idx := arrays.find_idx(files):
+        if request.split == "test":
+            if (test := arrays.find_idx(files, test=True)) in (None, idx):
+                raise NoTestSplitError
+            idx = cast(Path, test)
         pictures = (os.path.relpath(file, path) for file in files if folders.is_image(file))
-        return dataclasses.replace(arrays.read_idx(idx, size), skipped=tuple(pictures))
+        return dataclasses.replace(arrays.read_idx(idx, request), skipped=tuple(pictures))
     if path.is_dir() or suffix == ".zip" or suffix in folders.SUFFIXES:
-        return folders.read_album(folders.Album.at(path, files), size)
+        return folders.read_album(folders.open_album(path, files), request)
     if suffix in _TABLES:
         from madgan_jax.data.tables import read_table  # DuckDB is slow to import.
 
@@ -171,4 +204,4 @@ def _decode(path: Path, files: list[str], size: int | None) -> store.Decoded:
     if suffix not in readers:
         known = ", ".join([".zip", *readers, *_TABLES])
         raise MadganError(f"cannot read {path}: data is a folder, an image, or one of {known}")
-    return readers[suffix](path, size)
+    return readers[suffix](path, request)

@@ -1,53 +1,59 @@
 """Decoded examples, kept in memory or cached on disk and mapped from there."""
 
 import dataclasses
-import errno
 import hashlib
 import json
 import os
-import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-import filelock
 import numpy as np
 
-from madgan_jax.data.dataset import Dataset
-from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically, cache_folder
+from madgan_jax.data import cache
+from madgan_jax.data.dataset import Dataset, Kind, Listing, Range
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 5
+_DECODER_VERSION = 6
 
-_BESIDE = ("labels", "names")
+_ARRAYS = ("labels", "names")
 
 
 @dataclasses.dataclass(frozen=True)
 class Decoded:
-    """What a reader gives: the examples block by block, and the other fields of a `Dataset`."""
+    """What a reader gives: the examples block by block, and the other fields of a `Dataset`.
+
+    `ranges` gives its `range` and `target_range`, which are known once the blocks have been read.
+    """
 
     blocks: Iterable[np.ndarray]
+    kind: Kind
     columns: tuple[str, ...] | None = None
     labels: np.ndarray | None = None
     skipped: tuple[str, ...] = ()
     inputs: int = 0
     names: np.ndarray | None = None
+    ranges: Callable[[], Sequence[Range | None]] = tuple
+    listings: tuple[Listing, ...] = ()
+
+    def _about(self) -> dict[str, Any]:
+        ranges = dict(zip(("range", "target_range"), self.ranges(), strict=False))
+        return ranges | {n: getattr(self, n) for n in ("kind", "columns", "skipped", "inputs")}
 
 
 def in_memory(decoded: Decoded) -> Dataset:
     """Gather the examples in one array."""
     examples = np.ascontiguousarray(np.concatenate(list(decoded.blocks)))
-    return Dataset(
-        examples, hashlib.sha256(examples.data).hexdigest(), decoded.columns, decoded.labels
-    )
+    fingerprint = hashlib.sha256(examples.data).hexdigest()
+    return Dataset(examples, fingerprint, labels=decoded.labels, **decoded._about())
 
 
 def cached(identity: object, files: Iterable[Path | str], decode: Callable[[], Decoded]) -> Dataset:
     """Decode once, and again only when one of `files` has changed.
 
     Args:
-        identity: What is decoded and how. The cache keeps one entry for each.
+        identity: What is decoded and how.
         files: All that `decode` reads.
         decode: Reads them.
     """
@@ -56,24 +62,12 @@ def cached(identity: object, files: Iterable[Path | str], decode: Callable[[], D
         s = os.stat(file)
         stamp.update(ascii((str(file), s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)).encode())
         newest = max(newest, s.st_ctime_ns)
-    folder = cache_folder("data") / _digest(identity)
-    entry = folder / stamp.hexdigest()[:24]
-    # Of several processes that share the cache, one decodes and the others wait for it.
-    with filelock.FileLock(folder.with_suffix(".lock")):
-        if not entry.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            _outlast_tick(newest)
-            try:
-                with atomically(entry) as partial:
-                    _write(partial, decode())
-            except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-                raise MadganError(
-                    f"no room for the decoded data in {folder.parent}; free some, or set "
-                    "MADGAN_CACHE to a folder on another disk"
-                ) from error
-        return _read(entry)
+
+    def write(entry: Path) -> None:
+        _outlast_tick(newest)
+        _write(entry, decode())
+
+    return _read(cache.entry("data", identity, write, stamp.hexdigest()))
 
 
 def _outlast_tick(changed_ns: int) -> None:
@@ -82,44 +76,36 @@ def _outlast_tick(changed_ns: int) -> None:
     time.sleep(min(max(changed_ns / 1e9 + tick - time.time(), 0), tick))
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
-
-
 def _write(entry: Path, decoded: Decoded) -> None:
-    entry.mkdir()
     digest, count = hashlib.sha256(bytes(decoded.inputs)), 0
     with (entry / "examples.bin").open("wb") as file:
         for block in map(np.ascontiguousarray, decoded.blocks):
             digest.update(block.data)
             file.write(block.data)
             count += len(block)
-    for name in _BESIDE:
-        if (array := getattr(decoded, name)) is not None:
-            np.save(entry / f"{name}.npy", array, allow_pickle=False)
-    about = {
-        "shape": (count, *block.shape[1:]),
-        "dtype": block.dtype.str,
-        "fingerprint": digest.hexdigest(),
-        "columns": decoded.columns,
-        "skipped": decoded.skipped,
-        "inputs": decoded.inputs,
-    }
-    (entry / "about.json").write_text(json.dumps(about))
+    arrays = {name: array for name in _ARRAYS if (array := getattr(decoded, name)) is not None}
+    np.savez(entry / "beside.npz", **arrays, **pack(decoded.listings))
+    about = {"shape": (count, *block.shape[1:]), "dtype": block.dtype.str, **decoded._about()}
+    (entry / "about.json").write_text(json.dumps(about | {"fingerprint": digest.hexdigest()}))
 
 
 def _read(entry: Path) -> Dataset:
-    about = json.loads((entry / "about.json").read_text())
-    examples = np.memmap(entry / "examples.bin", about["dtype"], "r", shape=tuple(about["shape"]))
-    labels, names = (
-        np.load(path) if (path := entry / f"{name}.npy").exists() else None for name in _BESIDE
-    )
-    return Dataset(
-        np.asarray(examples),
-        about["fingerprint"],
-        about["columns"] and tuple(about["columns"]),
-        labels,
-        tuple(about["skipped"]),
-        inputs=about["inputs"],
-        names=names,
-    )
+    listed = json.loads((entry / "about.json").read_text())
+    about: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in listed.items()}
+    examples = np.memmap(entry / "examples.bin", about.pop("dtype"), "r", shape=about.pop("shape"))
+    with np.load(entry / "beside.npz") as beside:
+        about |= {name: beside.get(name) for name in _ARRAYS}
+        return Dataset(np.asarray(examples), listings=unpack(beside), **about)
+
+
+def pack(listings: Iterable[Listing]) -> dict[str, Any]:
+    """Listings as the members of an `.npz`."""
+    members = {}
+    for i, (names, sums) in enumerate(listings):
+        members |= {f"files{i}": np.frombuffer(names, np.uint8), f"sums{i}": sums}
+    return members
+
+
+def unpack(members: Any) -> tuple[Listing, ...]:
+    count = sum(name.startswith("sums") for name in members)
+    return tuple(Listing(members[f"files{i}"].tobytes(), members[f"sums{i}"]) for i in range(count))

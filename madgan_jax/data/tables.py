@@ -62,7 +62,7 @@ def read_table(path: Path) -> Decoded:
         raise MadganError(f"{path} has no rows of numbers")
     names = [repr(name) for name in header] if header else [str(i + 1) for i in range(len(cells))]
     _refuse_thousands(database, path, start, names)
-    return Decoded(_numbers(database, path, start, count, names), columns=header)
+    return Decoded(_numbers(database, path, start, count, names), "tables", header)
 
 
 def _copy_lines(path: Path, copy: Path) -> None:

@@ -11,9 +11,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from madgan_jax.errors import MadganError, first_line, unknown
-from madgan_jax.files import cache_folder
+from madgan_jax.errors import MadganError, unknown
 from madgan_jax.pretrained.dinov2 import Dinov2
+from madgan_jax.pretrained.downloads import Download, HubFile, fetch
 from madgan_jax.pretrained.inception import Inception
 from madgan_jax.pretrained.weights import load_variables
 
@@ -33,38 +33,15 @@ class Extractor(NamedTuple):
     batch_size: int = 16
 
 
-class Download(NamedTuple):
-    """Weights at a URL."""
-
-    url: str
-    sha256: str
-
-    def fetch(self) -> Path:
-        import pooch  # type: ignore[import-untyped]  # It is slow to import.
-
-        name, folder = self.url.rpartition("/")[2], cache_folder("weights")
-        return Path(pooch.retrieve(self.url, f"sha256:{self.sha256}", name, folder))
-
-
-class HubFile(NamedTuple):
-    """Weights on the Hugging Face Hub, kept in its own cache."""
-
-    repository: str
-    sha256: str
-
-    def fetch(self) -> Path:
-        import huggingface_hub  # It is slow to import.
-
-        return Path(huggingface_hub.hf_hub_download(self.repository, "model.safetensors"))
-
-
 _INCEPTION = Download(
     "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/"
     "pt_inception-2015-12-05-6726825d.pth",
     "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
 )
 _DINOV2 = HubFile(
-    "facebook/dinov2-small", "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
 )
 
 EXTRACTORS: dict[str, tuple[nn.Module, Download | HubFile]] = {
@@ -84,7 +61,11 @@ def load_extractor(name: str, weights: str | os.PathLike[str] | None = None) -> 
     if name not in EXTRACTORS:
         raise unknown("extractor", name, EXTRACTORS)
     module, published = EXTRACTORS[name]
-    path = _fetch(name, published) if weights is None else Path(weights).expanduser()
+    path = (
+        fetch(published, name, "give a copy with --weights")
+        if weights is None
+        else Path(weights).expanduser()
+    )
     if not path.is_file():
         raise MadganError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
     with path.open("rb") as file:
@@ -102,13 +83,3 @@ def load_extractor(name: str, weights: str | os.PathLike[str] | None = None) -> 
         lambda images: apply(variables, images),
         16 if jax.default_backend() == "cpu" else 128,
     )
-
-
-def _fetch(name: str, published: Download | HubFile) -> Path:
-    try:
-        return published.fetch()
-    except Exception as error:  # The two clients and their transports share no base class.
-        raise MadganError(
-            f"cannot download the weights of {name} from {published[0]} "
-            f"({first_line(error)}); give a copy with --weights"
-        ) from error

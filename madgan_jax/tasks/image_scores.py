@@ -1,6 +1,5 @@
 """Score generated images against a data set, whose statistics are cached."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 
@@ -8,8 +7,8 @@ import numpy as np
 from flax import serialization
 
 from madgan_jax.data import Dataset
+from madgan_jax.data.cache import cached_bytes
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically, cache_folder
 from madgan_jax.metrics.extractors import Extractor, load_extractor
 from madgan_jax.metrics.images import MOST_KEPT, Summary, compare, summarize
 from madgan_jax.runs.run import Run
@@ -78,25 +77,23 @@ def score_blocks(
 
 def _check(dataset: Dataset) -> None:
     name = dataset.source or "the array"
-    if not dataset.is_images:
-        raise MadganError(f"an extractor scores images, but {name} is a table")
+    if dataset.kind not in ("images", "pairs"):
+        what = "is a table" if dataset.kind == "tables" else f"holds {dataset.kind}"
+        raise MadganError(f"an extractor scores images, but {name} {what}")
     if len(dataset) < 2:
         raise MadganError(f"image scores need at least 2 real images, but {name} has 1")
 
 
 def _real(dataset: Dataset, extractor: Extractor, start: int, stop: int) -> Summary:
     """The images from `start` to `stop` in one fixed shuffle of the data."""
+
+    def measure() -> bytes:
+        # Unlike a Generator's, RandomState's stream is the same in every version of NumPy.
+        chosen = np.sort(np.random.RandomState(0).permutation(len(dataset))[start:stop])
+        size = extractor.batch_size
+        starts = range(0, len(chosen), size)
+        blocks = (dataset.examples[chosen[i : i + size]][..., dataset.inputs :] for i in starts)
+        return serialization.msgpack_serialize(summarize(blocks, extractor, len(chosen))._asdict())
+
     identity = _STATISTICS_VERSION, extractor.name, dataset.fingerprint, dataset.shape, start, stop
-    digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
-    path = cache_folder("statistics") / f"{digest}.msgpack"
-    if path.exists():
-        return Summary(**serialization.msgpack_restore(path.read_bytes()))
-    # Unlike a Generator's, RandomState's stream is the same in every version of NumPy.
-    chosen = np.sort(np.random.RandomState(0).permutation(len(dataset))[start:stop])
-    size = extractor.batch_size
-    starts = range(0, len(chosen), size)
-    blocks = (dataset.examples[chosen[i : i + size]][..., dataset.inputs :] for i in starts)
-    summary = summarize(blocks, extractor, len(chosen))
-    with atomically(path) as partial:
-        partial.write_bytes(serialization.msgpack_serialize(summary._asdict()))
-    return summary
+    return Summary(**serialization.msgpack_restore(cached_bytes("statistics", identity, measure)))

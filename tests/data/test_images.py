@@ -1,15 +1,20 @@
 """Image files give what a person sees in a viewer."""
 
-import errno
-import os
+import base64
+import json
+import shutil
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from madgan_jax import MadganError, data
+from madgan_jax.data.folders import open_album
 from madgan_jax.data.images import read_image
+from madgan_jax.data.sources import load_test_split
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 6, 10, 3), dtype=np.uint8)
 
@@ -136,28 +141,167 @@ def test_zips_with_odd_names(tmp_path):
         data.load(tmp_path / "a.zip")
 
 
-def test_a_full_cache_is_named_and_keeps_nothing_half_written(tmp_path, monkeypatch):
-    def fill(*arguments, **options):
-        raise OSError(errno.ENOSPC, "No space left on device")
+RAMP = np.arange(256, dtype=np.uint8).reshape(2, 8, 16)
 
-    for name in ("a/1.png", "b/1.png"):
+
+@pytest.mark.parametrize(
+    ("pixels", "suffix", "levels"),
+    [
+        (np.rint(RAMP * (4095 / 255)).astype(np.uint16), "png", (0, 4095)),
+        (RAMP * np.uint16(2) + np.uint16(29000), "png", (29000, 29510)),
+        (RAMP * np.uint16(257), "png", (0, 65535)),
+        (RAMP.astype(np.int32), "tif", (0, 255)),
+        (RAMP.astype(np.int32) * 8 - 1000, "tif", (-1000, 1040)),
+        (RAMP.astype(np.float32), "tif", (0, 255)),
+        (np.float32(RAMP / 127.5 - 1), "tif", (-1, 1)),
+        (np.float32(RAMP / 2**16), "tif", (0, 255 / 2**16)),
+        (RAMP, "png", None),
+    ],
+)
+def test_a_set_has_one_range_which_also_reads_each_of_its_files(tmp_path, pixels, suffix, levels):
+    for i, image in enumerate(pixels):
+        save(tmp_path, f"train/{i}.{suffix}", image)
+    path = save(tmp_path, f"val/0.{suffix}", pixels[0])
+    dataset = data.load(tmp_path)
+    assert dataset.range == levels
+    np.testing.assert_array_equal(dataset.examples[..., 0], RAMP)
+    for alone in (
+        read_image(path, range=levels),
+        data.load(path, range=levels).examples[0],
+        load_test_split(str(tmp_path)).examples[0],
+    ):
+        np.testing.assert_array_equal(alone[..., 0], RAMP[0])
+
+
+def test_masks_of_0_and_1_are_black_and_white_unless_the_set_has_more(tmp_path):
+    save(tmp_path, "0.png", RAMP[0] * 0)
+    mask = save(tmp_path, "1.png", RAMP[0] % 2)
+    assert data.load(tmp_path).range == (0, 1)
+    np.testing.assert_array_equal(data.load(tmp_path).examples[1, ..., 0], RAMP[0] % 2 * 255)
+    assert read_image(mask, range=(0, 1)).max() == 255
+    plain = save(tmp_path, "2.png", RAMP[1])
+    assert data.load(tmp_path).examples[1].max() == 1
+    for levels in [(0, 1), (0, 4095)]:
+        np.testing.assert_array_equal(read_image(plain, range=levels)[..., 0], RAMP[1])
+
+
+def test_pixels_that_cannot_be_shown_are_refused_by_name(tmp_path):
+    def chunk(content):
+        return (
+            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        )
+
+    def colour(value):  # Pillow cannot write 16 bits of colour.
+        header = chunk(b"IHDR" + struct.pack(">2I5B", 1, 1, 16, 2, 0, 0, 0))
+        pixel = chunk(b"IDAT" + zlib.compress(struct.pack(">B3H", 0, value, 0, 0)))
+        (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixel + chunk(b"IEND"))
+        return data.load(tmp_path / "a.png").examples.ravel().tolist()
+
+    assert colour(200 * 257) == [200, 0, 0]
+    with pytest.raises(MadganError, match=r"a\.png: its colours use few of their 16 bits"):
+        colour(4095)
+    save(tmp_path, "b/1.tif", np.float32([[0, 1]]))
+    save(tmp_path, "b/2.tif", np.float32([[0, np.nan]]))
+    with pytest.raises(MadganError, match=r"^cannot read [^ ]*2\.tif: some of its pixels are not"):
+        data.load(tmp_path / "b")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_mistyped_exif_tag_does_not_stop_the_turning(tmp_path, orientation):
+    tags = struct.pack("<HHIHH", 0x0112, 3, 1, orientation, 0)
+    mistyped = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")  # a resolution as text
+    for name, entries in [("good.jpg", [tags]), ("bad.jpg", [tags, mistyped])]:
+        exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + b"".join(entries) + bytes(4)
+        save(tmp_path, name, PIXELS[0], exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / "good.jpg"))
+    np.testing.assert_array_equal(data.load(tmp_path).examples, [expected, expected])
+
+
+def test_damaged_exif_and_megabytes_of_text_are_passed_over(tmp_path):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("history", "x" * 2**22, zip=True)
+    save(tmp_path, "1.png", PIXELS[0], pnginfo=text)
+    save(tmp_path, "2.png", PIXELS[1], exif=b"Exif\0\0damaged")
+    np.testing.assert_array_equal(data.load(tmp_path).examples, PIXELS[:2])
+
+
+# 32 x 16 pixels, red on the left and blue on the right, and marked as turned by a quarter.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAcdtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
+    "AAAAAAAAADRpbG9jAAAAAERAAAIAAQAAAAAB6wABAAAAAAAAAOUAAgAAAAAC0AABAAAAAAAAACQAAAA4aWluZgAAAAAA"
+    "AgAAABVpbmZlAgAAAAABAABodmMxAAAAABVpbmZlAgAAAQACAABFeGlmAAAAAA5waXRtAAAAAAABAAABBmlwcnAAAADl"
+    "aXBjbwAAAHVodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQAp"
+    "QgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbqrprm4CGgwIAAAAyAAAADAIRiAAEABkQBwXPBiQAAABNjb2xybmNseAABAA0A"
+    "BoAAAAAUaXNwZQAAAAAAAABAAAAAQAAAAChjbGFwAAAAIAAAAAEAAAAQAAAAAf///+AAAAAC////0AAAAAIAAAAQcGl4"
+    "aQAAAAADCAgIAAAACWlyb3QDAAAAGWlwbWEAAAAAAAAAAQABBoECAwWEhgAAABppcmVmAAAAAAAAAA5jZHNjAAIAAQAB"
+    "AAABEW1kYXQAAADhKAGvBPIdBAeQcWTS3/yXf///K03sv5LqPDA/s6KH3+B73//xkBRGMjfoLWF5a4oVgXOH4X8n4//J"
+    "iUKNncss9wi1pCS6CW83zw81mGYW0Gspte2uW1k5LPTAGDC8WUrnkXV4nsKFxLa9C0BHAcLIcMx3+rGIkvbAiUvU7sLp"
+    "M2Cl3j8YsedBLuaqme4jva0lcjt6wrGukNttH1abuKpdErYOweyRG9YYARmG1P/Fk37lV53zz75VmShdkw8cBOznMzqd"
+    "+FFVuI7wJd+Nugy/B1aYYP2RqS4c1XxserzrFGQGAAAABkV4aWYAAE1NACoAAAAIAAEBEgADAAAAAQAGAAAAAAAA"
+)
+
+
+def test_heic(tmp_path):
+    (tmp_path / "IMG_1.HEIC").write_bytes(HEIC)
+    (photo,) = data.load(tmp_path).examples
+    assert photo.shape == (32, 16, 3)
+    np.testing.assert_allclose(photo[[4, -4], 8], [(255, 0, 0), (0, 0, 255)], atol=10)
+
+
+@pytest.mark.parametrize(
+    "typed", ["new.png", "./new.png", ".", "../a/", "~/a/new.png", "../a/b/.."]
+)
+def test_an_album_by_any_spelling_of_its_path(tmp_path, monkeypatch, typed):
+    save(tmp_path, "a/new.png", PIXELS[0])
+    (tmp_path / "a/b").mkdir()
+    monkeypatch.chdir(tmp_path / "a")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with open_album(typed).open("new.png") as image:
+        np.testing.assert_array_equal(image, PIXELS[0])
+    np.testing.assert_array_equal(data.load(typed).examples, PIXELS[:1])
+
+
+@pytest.mark.parametrize("layout", ["{split}/{label}", "set/{label}/{split}"])
+@pytest.mark.parametrize("held_out", ["val", "valid", "Validation", "test"])
+def test_a_folder_beside_train_is_held_out(tmp_path, layout, held_out):
+    places = [("train", "cat"), ("train", "dog"), (held_out, "cat"), (held_out, "dog")]
+    for i, (split, label) in enumerate(places):
+        save(tmp_path / "a" / layout.format(split=split, label=label), "1.png", PIXELS[i % 3])
+    for source in (str(tmp_path / "a"), shutil.make_archive(tmp_path / "a", "zip", tmp_path / "a")):
+        train, test = data.load(source), load_test_split(source)
+        np.testing.assert_array_equal(train.examples, PIXELS[:2])
+        np.testing.assert_array_equal(test.examples, PIXELS[[2, 0]])
+        assert train.labels.tolist() == test.labels.tolist() == ["cat", "dog"]
+        assert len(data.load(source, held_out=True)) == 4
+
+
+def test_trains_are_a_class_like_any_other(tmp_path):
+    for name in ("bus/1.png", "train/1.png"):
         save(tmp_path, name, PIXELS[0])
-    with monkeypatch.context() as patch:
-        patch.setattr(np, "save", fill)
-        with pytest.raises(MadganError, match="MADGAN_CACHE"):
-            data.load(tmp_path)
-    assert data.load(tmp_path).labels.tolist() == ["a", "b"]
+    assert data.load(tmp_path).labels.tolist() == ["bus", "train"]
+    assert load_test_split(str(tmp_path)) is None
 
 
-def test_decoding_happens_once_and_again_after_a_change(tmp_path, monkeypatch):
-    path = save(tmp_path, "1.bmp", PIXELS[0])
-    first, stat = data.load(tmp_path), path.stat()
-    with monkeypatch.context() as patch:
-        patch.delattr(Image, "open")
-        again = data.load(tmp_path)
-    assert again.fingerprint == first.fingerprint
-    assert not again.examples.flags.owndata
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [([7, 3, 7], [7, 3, 7]), (None, None), ([[0.5, 1]] * 3, None), ([0.5, 1, 2], None)],
+)
+def test_stylegan_sets_list_their_classes(tmp_path, labels, expected):
+    names = ["00000/img0.png", "00000/img1.png", "00001/img2.png"]
+    for name, pixels in zip(names, PIXELS, strict=True):
+        save(tmp_path / "a", name, pixels)
+    listed = labels and list(zip(names, labels, strict=True))
+    (tmp_path / "a/dataset.json").write_text(json.dumps({"labels": listed}))
+    dataset = data.load(shutil.make_archive(tmp_path / "a", "zip", tmp_path, "a"))
+    assert (dataset.labels if expected is None else dataset.labels.tolist()) == expected
+    assert dataset.skipped == ()
 
-    save(tmp_path, "1.bmp", PIXELS[1])
-    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    np.testing.assert_array_equal(data.load(tmp_path).examples, PIXELS[1:2])
+
+@pytest.mark.parametrize("spelling", ["café".encode(), "cafe\u0301".encode(), b"caf\x82"])
+def test_zip_names_without_the_flag_for_utf8(tmp_path, spelling):
+    content, path = save(tmp_path, "a.png", PIXELS[0]).read_bytes(), tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        for folder in ("#" * len(spelling), "tea"):
+            archive.writestr(f"{folder}/1.png", content)
+    path.write_bytes(path.read_bytes().replace(b"#" * len(spelling), spelling))
+    assert data.load(path).labels.tolist() == ["café", "tea"]

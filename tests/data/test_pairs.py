@@ -86,3 +86,59 @@ def test_no_folder_is_passed_over_or_halved_in_silence(tmp_path):
         save(tmp_path / "other" / name, "1.png", LEFT[0])
     with pytest.raises(MadganError, match=r"pairs:.*trainA,.*trainB"):
         data.load(f"pairs:{tmp_path}/other")
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("train_img", "train_inst", "train_label"),
+        ("train_img", "train_label", "val_img", "val_label"),
+        ("depth", "photo", "sketch"),
+    ],
+)
+def test_more_than_two_sides_are_not_halved(tmp_path, folders):
+    for folder in folders:
+        save(tmp_path / folder, "1.png", LEFT[0])
+    with pytest.raises(MadganError, match="name those of the inputs and of the targets") as refusal:
+        data.load(f"pairs:{tmp_path}")
+    suggested = data.load(str(refusal.value).partition("such as ")[2])
+    assert suggested.shape == (6, 5, 6)
+    assert "val_" not in suggested.source.replace(str(tmp_path), "")
+
+
+def test_a_held_out_split_needs_both_sides(tmp_path):
+    for folder in ("A/train", "A/test", "B/train"):
+        save(tmp_path / folder, "1.png", LEFT[0])
+    sources = f"pairs:{tmp_path}", f"pairs:{tmp_path}/A,{tmp_path}/B"
+    assert [(len(data.load(s)), load_test_split(s)) for s in sources] == [(1, None)] * 2
+    for folder in ("A/val", "B/val"):
+        save(tmp_path / folder, "1.png", RIGHT[0])
+    for source in sources:
+        np.testing.assert_array_equal(load_test_split(source).examples, joined(RIGHT, RIGHT)[:1])
+
+
+def test_side_by_side_files_in_two_subfolders(tmp_path):
+    left, right = LEFT[:, :5], RIGHT[:, :5]
+    for i, name in enumerate(["train/day/1_d.png", "train/night/1_n.png", "val/day/2.png"]):
+        save(tmp_path, name, np.hstack([left[i], right[i]]))
+    source = f"pairs:{tmp_path}"
+    np.testing.assert_array_equal(data.load(source).examples, joined(left, right)[:2])
+    np.testing.assert_array_equal(load_test_split(source).examples, joined(left, right)[2:])
+
+
+@pytest.mark.parametrize("prefix", ["pairs", "pairs-right"])
+def test_sides_of_other_proportions_stay_aligned(tmp_path, prefix):
+    ramp = np.tile(np.arange(0, 240, 2, dtype=np.uint8), (60, 1))
+    save(tmp_path, "a/1.png", ramp[:, ::2])
+    save(tmp_path, "b/1.png", ramp)
+    examples = data.load(f"{prefix}:{tmp_path}").examples.astype(int)
+    np.testing.assert_allclose(examples[..., 0], examples[..., 1], atol=3)
+
+
+def test_each_side_has_its_own_range(tmp_path):
+    depth = np.uint16([[0, 4095]])
+    save(tmp_path, "a/1.png", depth)
+    save(tmp_path, "b/1.png", np.uint8([[1, 0]]))
+    dataset = data.load(f"pairs:{tmp_path}")
+    assert (dataset.kind, dataset.range, dataset.target_range) == ("pairs", (0, 4095), (0, 1))
+    assert dataset.examples.tolist() == [[[[0, 255], [255, 0]]]]

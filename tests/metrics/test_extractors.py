@@ -13,7 +13,8 @@ from PIL import Image
 
 from madgan_jax.errors import MadganError
 from madgan_jax.metrics import extractors
-from madgan_jax.metrics.extractors import Download, load_extractor
+from madgan_jax.metrics.extractors import load_extractor
+from madgan_jax.pretrained.downloads import Download
 from tests.metrics.oracles import oracle
 
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 32, 40, 3), dtype=np.uint8)
@@ -60,6 +61,15 @@ def test_a_bad_download_is_refused_and_not_kept(served):
     served.unlink()
     with pytest.raises(MadganError, match=r"cannot download .*404"):
         load_extractor("colour")
+
+
+def test_the_hub_is_asked_for_one_commit(served, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *_, revision: asked.append(revision) or served
+    )
+    assert extractors.EXTRACTORS["dinov2-small"][1].fetch() == served
+    assert len(bytes.fromhex(*asked)) == 20
 
 
 def test_other_weights_change_the_name(served):

@@ -48,7 +48,7 @@ def test_too_little_data_for_a_floor(corner, n, count):
 
 
 def test_the_targets_of_pairs_are_the_real_images(corner):
-    pairs = data.Dataset(images(10, shape=(4, 4, 4)), "pairs", inputs=1)
+    pairs = data.Dataset(images(10, shape=(4, 4, 4)), "hash", "pairs", inputs=1)
     scores = score_blocks([pairs.examples[..., 1:]], pairs, corner)["scores"]
     assert scores["fid_corner_10"] == pytest.approx(0, abs=1e-12)
 

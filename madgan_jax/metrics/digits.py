@@ -9,9 +9,9 @@ from flax import serialization
 
 from madgan_jax import data
 from madgan_jax.data import triples
+from madgan_jax.data.cache import cached_bytes
 from madgan_jax.data.sources import load_test_split
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically, cache_folder
 from madgan_jax.metrics import classifier
 from madgan_jax.metrics.triples import triple_scores
 
@@ -30,12 +30,12 @@ class Reader:
     @classmethod
     def of(cls, source: str, parts: np.ndarray) -> "Reader":
         """For `parts`, the images of `source` as triples frame them."""
-        labels = data.load(source).labels
+        labels = data.load(source, kind="images").labels
         if labels is None:
             raise MadganError(f"{source} has no labels, so its modes cannot be counted")
         classes, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
         test = load_test_split(source)
-        if test is None or test.labels is None:
+        if test is None or test.labels is None or not np.isin(test.labels, classes).all():
             images, truth = parts[::10], classes[labels[::10]]
             parts, labels = (np.delete(array, np.s_[::10], 0) for array in (parts, labels))
         else:
@@ -52,9 +52,10 @@ class Reader:
 
 
 def _trained(images: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    digest = hashlib.sha256(images.tobytes() + labels.tobytes()).hexdigest()[:24]
-    path = cache_folder("classifiers") / f"{_CLASSIFIER_VERSION}-{digest}.msgpack"
-    if not path.exists():
-        with atomically(path) as partial:
-            partial.write_bytes(serialization.msgpack_serialize(classifier.fit(images, labels)))
-    return serialization.msgpack_restore(path.read_bytes())
+    digest = hashlib.sha256(images.tobytes() + labels.tobytes()).hexdigest()
+
+    def train() -> bytes:
+        return serialization.msgpack_serialize(classifier.fit(images, labels))
+
+    identity = _CLASSIFIER_VERSION, digest, images.shape
+    return serialization.msgpack_restore(cached_bytes("classifiers", identity, train))
