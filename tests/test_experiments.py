@@ -1,6 +1,7 @@
 """The experiments' harness, every script's settings, and each script at its smoke budget."""
 
 import json
+import re
 import shutil
 
 import jax
@@ -9,6 +10,7 @@ import pytest
 
 from experiments import page
 from experiments.harness import Claim, views
+from experiments.harness.experiment import data_name
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from madgan_jax import MadganError
@@ -33,6 +35,7 @@ def test_smoke(name, tmp_path, capsys):
     (path,) = experiment.files(tmp_path / "results", ".json").values()
     for seed in json.loads(path.read_text()):
         assert seed["steps"] == 2
+        assert seed["data"]
         assert not np.isnan(list((seed.get("scores") or seed["accuracy"]).values())).any()
 
 
@@ -71,17 +74,48 @@ def test_seeds_together_match_seeds_alone_and_resume(tmp_path):
         ({"a": seeds(1, 4), "b": seeds(3)}, {}, "reproduced"),
         ({"a": seeds(1, 6), "b": seeds(3)}, {"a": seeds(1), "b": seeds(3)}, "**not reproduced**"),
         ({"a": seeds(1)}, {"b": seeds(3)}, "not run at that scale"),
-        ({}, {"a": seeds(4), "b": seeds(3)}, "not run at that scale; **fails** at `cpu`"),
+        ({}, {"a": seeds(4), "b": seeds(3)}, "not run at that scale"),
     ],
 )
-def test_a_claim_is_judged_within_one_budget(paper, cpu, verdict):
+def test_a_claim_is_judged_only_at_the_papers_scale(paper, cpu, verdict):
     claim = Claim("a beats b", lambda score: score("a", "fid") < score("b", "fid"))
     assert claim.verdict({"paper": paper, "cpu": cpu}) == verdict
 
 
-def test_another_extractor_settles_no_claim_about_inception():
-    claim = Claim("a low FID", lambda score: score("a", "fid_inception") < 7)
-    assert claim.verdict({"paper": {}, "cpu": {"a": seeds(1)}}) == "not run at that scale"
+def test_a_table_names_the_data_and_the_hardware():
+    run = {"data": "ring", "steps": 10, "scores": {"kl": 0.5}}
+    on_cpu, on_gpu = {"device": "cpu", "seconds": 90}, {"device": "H100", "seconds": None}
+    results = {"paper": {"a": [run | on_cpu]}, "cpu": {"b": [run | on_gpu]}}
+    assert views.score_tables(results, {"a": "0.1", "b": "0.2"}).splitlines() == [
+        "Data: ring. Seeds: 1. Steps: 10.",
+        "",
+        "|  | scale | hardware | minutes | `kl` | published |",
+        "| --- | --- | --- | --- | --- | --- |",
+        "| `a` | the paper's | CPU | 1.5 | 0.500 | 0.1 |",
+        "| `b` |  | H100 |  | 0.500 |  |",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("script", "arm", "count", "name"),
+    [
+        ("cesgan.few_labels", "cifar10-alone", 50_000, "cifar10"),
+        ("cesgan.few_labels", "cifar10-alone", 10_000, "cifar10, a subset of 10,000"),
+        ("cesgan.celeba", "scenes-32", 5_900, "scenes, a subset of 5,900"),
+        ("madgan.translation", "madgan", 500, "edges2shoes, a subset of 500"),
+        ("ours.rare_digit", "balanced", 54_000, "mnist with few threes"),
+    ],
+)
+def test_a_result_names_its_data(script, arm, count, name, tmp_path):
+    (trial,) = EXPERIMENTS[script].trials(arm, "cpu", Sources(tmp_path, {}), tmp_path, {})
+    assert data_name(trial, count) == name
+
+
+def test_no_arm_is_named_for_data_that_it_does_not_use():
+    for experiment in EXPERIMENTS.values():
+        for arm, settings in [*experiment.cpu.items(), *experiment.paper.items()]:
+            if named := re.match("celeba|imagenet|cifar10|mnist|scenes|places", arm):
+                assert named[0] in str(settings["data"]), (experiment.name, arm)
 
 
 def test_a_cell_shows_every_seed():
@@ -98,5 +132,6 @@ def test_data_is_found_by_name(tmp_path):
         sources.find("svhn")
 
 
-def test_the_results_page_is_current():
-    assert page.PAGE.read_text() == page.render(), "run python -m experiments.page"
+def test_the_results_pages_are_current():
+    for path, text in page.render().items():
+        assert path.read_text() == text, "run python -m experiments.page"

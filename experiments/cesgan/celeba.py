@@ -5,7 +5,12 @@ from experiments.harness import Claim, Experiment, cheaper, scores
 
 PAPER = {name: {"data": name, "preset": f"cesgan-{name}"} for name in ("celeba-hq", "celeba")}
 _LARGER = {"size": 64, "generator_width": 8, "discriminator_width": 8, "batch_size": 8}
-CPU = cheaper(PAPER, {"celeba-hq": _LARGER}, data=scores.Subset("scenes", 5_900), **budgets.RESNET)
+CPU = cheaper(
+    {"scenes-64": PAPER["celeba-hq"], "scenes-32": PAPER["celeba"]},
+    {"scenes-64": _LARGER},
+    data=scores.Subset("scenes", 5_900),
+    **budgets.RESNET,
+)
 
 EXPERIMENT = Experiment(
     __file__,

@@ -11,18 +11,21 @@ from matplotlib.figure import Figure
 import madgan_jax as mg
 from experiments.cesgan import budgets
 from experiments.harness import Claim, Experiment, Result, Trial, cheaper
+from experiments.harness.experiment import Arms
 from madgan_jax.runs.folder import Folder
 
 FOLLOWING = {
     cost: {"auxiliaries": ["began"], "reference": "none", "core_probability": share}
     for cost, share in [("ct-gan", 1), ("began", 0)]
 }
-PAPER = {
-    f"{name}-{cost}": {"data": name, "preset": "cesgan-cifar10"} | own
-    for name in ("cifar10", "celeba")
-    for cost, own in FOLLOWING.items()
-}
-_STAND_IN = {f"celeba-{cost}": {"data": "scenes"} for cost in FOLLOWING}
+
+
+def arms(*names: str) -> Arms:
+    return {
+        f"{name}-{cost}": {"data": name, "preset": "cesgan-cifar10"} | own
+        for name in names
+        for cost, own in FOLLOWING.items()
+    }
 
 
 def distances(run: mg.Run) -> tuple[list[int], list[float]]:
@@ -45,13 +48,13 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 
 EXPERIMENT = Experiment(
     __file__,
-    paper=PAPER,
-    cpu=cheaper(PAPER, _STAND_IN, **budgets.SMALL | {"steps": 1_500}),
+    paper=arms("cifar10", "celeba"),
+    cpu=cheaper(arms("cifar10", "scenes"), **budgets.SMALL | {"steps": 1_500}),
     measure=measure,
     draw=draw,
     claims=[
         Claim(
-            "On CIFAR-10, CT-GAN's cost ends nearer than BEGAN's",
+            "On CIFAR-10, CT-GAN's cost ends at a lower distance than BEGAN's",
             lambda score: score("cifar10-ct-gan", "distance") < score("cifar10-began", "distance"),
         ),
         Claim(

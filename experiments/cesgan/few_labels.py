@@ -40,7 +40,7 @@ EXPERIMENT = Experiment(
     cpu=CPU,
     measure=measure,
     draw=None,
-    published={"cifar10-ct-gan": "91.16%; cats 83.7%", "cifar10-cesgan": "92.32%; cats 87.9%"},
+    published={"cifar10-ct-gan": "91.16%, cats 83.7%", "cifar10-cesgan": "92.32%, cats 87.9%"},
     claims=[
         better("CES-GAN is more accurate than CT-GAN", "cesgan", "ct-gan", "accuracy"),
         better("Also on cats, which are class 3", "cesgan", "ct-gan", "class 3"),

@@ -10,7 +10,6 @@ from experiments.harness import Claim, Experiment, Result, Trial
 from madgan_jax.runs.pictures import save_images
 
 PAIRS, FRAMES = 4, 8
-_SHARED = {"run": "cesgan/celeba/celeba"}
 
 
 def held_out(trial: Trial, run: mg.Run) -> np.ndarray:
@@ -36,8 +35,8 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 
 EXPERIMENT = Experiment(
     __file__,
-    paper={"celeba": celeba.PAPER["celeba"] | _SHARED},
-    cpu={"celeba": celeba.CPU["celeba"] | _SHARED},
+    paper={"celeba": celeba.PAPER["celeba"] | {"run": "cesgan/celeba/celeba"}},
+    cpu={"scenes-32": celeba.CPU["scenes-32"] | {"run": "cesgan/celeba/scenes-32"}},
     measure=measure,
     draw=draw,
     claims=[

@@ -16,11 +16,14 @@ EXPERIMENT = Experiment(
     paper=PAPER,
     cpu=cheaper(PAPER, **budgets.POINTS),
     measure=functools.partial(scores.by_protocol, n=2_500),
-    published={"ring-cesgan": "24.8 modes; 99.9%; 0.01", "grid-cesgan": "24.9; 99.8%; 0.01"},
+    published={
+        "ring-cesgan": "modes 24.8 (our ring has 8), high quality 99.9%, reverse KL 0.01",
+        "grid-cesgan": "modes 24.9, high quality 99.8%, reverse KL 0.01",
+    },
     claims=[
         Claim("It keeps the grid's modes", lambda score: score("grid-cesgan", "modes") >= 24.8),
         Claim(
-            "99.8% of its samples are of high quality, which is above the floor",
+            "99.8% of its samples are of high quality, which is more than true data scores",
             lambda score: score("grid-cesgan", "high_quality") >= 0.996,
         ),
     ],

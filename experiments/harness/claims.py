@@ -1,6 +1,5 @@
 """What a paper says, as a test on our results."""
 
-import contextlib
 import dataclasses
 from collections.abc import Callable
 
@@ -13,6 +12,8 @@ Results = dict[str, dict[str, list[Result]]]
 
 Score = Callable[[str, str], float]
 """`score(arm, name)`: the mean over the seeds. `fid` stands for `fid_inception_50000` and so on."""
+
+REPRODUCED, NOT_REPRODUCED, NOT_RUN = "reproduced", "**not reproduced**", "not run at that scale"
 
 
 class _NotRunError(Exception):
@@ -28,20 +29,15 @@ class Claim:
 
     def verdict(self, results: Results) -> str:
         """Only the paper's own set-up can reproduce a claim, or fail to."""
-        with contextlib.suppress(_NotRunError):
-            return "reproduced" if self._test(results["paper"]) else "**not reproduced**"
-        with contextlib.suppress(_NotRunError):
-            outcome = "holds" if self._test(results["cpu"]) else "**fails**"
-            return f"not run at that scale; {outcome} at `cpu`"
-        return "not run at that scale"
 
-    def _test(self, arms: dict[str, list[Result]]) -> bool:
         def score(arm: str, name: str) -> float:
-            if arm not in arms:
+            if arm not in results["paper"]:
                 raise _NotRunError
-            keys = [key for key in arms[arm][0]["scores"] if f"{key}_".startswith(f"{name}_")]
-            if not keys:  # as an Inception score is, of another extractor
-                raise _NotRunError
-            return float(np.mean([seed["scores"][min(keys)] for seed in arms[arm]]))
+            seeds = results["paper"][arm]
+            key = min(key for key in seeds[0]["scores"] if f"{key}_".startswith(f"{name}_"))
+            return float(np.mean([seed["scores"][key] for seed in seeds]))
 
-        return self.holds(score)
+        try:
+            return REPRODUCED if self.holds(score) else NOT_REPRODUCED
+        except _NotRunError:
+            return NOT_RUN

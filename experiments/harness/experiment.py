@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import madgan_jax as mg
 from experiments.harness import views
 from experiments.harness.claims import Claim, Results
+from experiments.harness.scores import Subset
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from experiments.harness.trial import Result, Trial, about
@@ -28,11 +30,27 @@ SHORT_RUN_RATES = {"generator_rate": 5e-4, "discriminator_rate": 5e-4}
 
 _SMOKE = {"steps": 2, "batch_size": 4, "generator_width": 4, "discriminator_width": 4}
 _MOST_IN_SMOKE = {"size": 16, "labels": 20, "seeds": 2}
+_FULL_SIZES = {"mnist": 60_000, "cifar10": 50_000, "svhn": 73_257, "edges2shoes": 49_825}
 
 
 def cheaper(arms: Arms, own: Arms | None = None, **settings: Any) -> Arms:
     """The same arms with other `settings`, and for some their `own`."""
     return {name: arm | settings | (own or {}).get(name, {}) for name, arm in arms.items()}
+
+
+def data_name(trial: Trial, count: int) -> str:
+    """What a trial of `count` examples really trained on."""
+    spec = trial.spec
+    if isinstance(spec, Subset):
+        name = spec.name
+    elif callable(spec):
+        name = spec.__name__.replace("_", " ")
+    else:
+        name = re.sub("^pairs.*:", "", spec)
+    if trial.sources.stand_ins and name not in MIXTURES:
+        return f"a stand-in for {name}"
+    is_subset = isinstance(spec, Subset) or count < _FULL_SIZES.get(name, 0)
+    return f"{name}, a subset of {count:,}" if is_subset else name
 
 
 def draw_samples(trial: Trial, run: mg.Run, path: Path) -> None:
@@ -96,7 +114,8 @@ class Experiment:
         first = trials[0]
         is_small = len(trials) > 1 and first.spec in MIXTURES
         runs = train_together(trials) if is_small else [trial.train() for trial in trials]
-        seeds = [about(run) | self.measure(t, run) for t, run in zip(trials, runs, strict=True)]
+        data = {"data": data_name(first, runs[0].config.data.count)}
+        seeds = [data | about(r) | self.measure(t, r) for t, r in zip(trials, runs, strict=True)]
         path = results / self.name / f"{first.arm}.{first.budget}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(seeds) + "\n")
@@ -112,18 +131,27 @@ class Experiment:
         }
         return {key: path for key, path in paths.items() if path.exists()}
 
-    def report(self, folder: Path = RESULTS) -> str:
-        """The table, the arms that have not been run, and the verdict on each claim."""
+    def recorded(self, folder: Path = RESULTS) -> Results:
         results: Results = {"paper": {}, "cpu": {}, "smoke": {}}
         for (budget, arm), path in self.files(folder, ".json").items():
             results[budget][arm] = json.loads(path.read_text())
-        parts = [self.table(results) if self.table else views.score_tables(results, self.published)]
+        return results
+
+    def tables(self, results: Results, only: Sequence[str] = ()) -> str:
+        if self.table:
+            return self.table(results)
+        return views.score_tables(results, self.published, only)
+
+    def report(self, results: Results) -> str:
+        """The table, the arms that have not been run in full, and the verdict on each claim."""
+        done = results["paper"] if self.paper else results["cpu"] | results["smoke"]
+        scale = " at the paper's scale" if self.paper else ""
         missing = [
             f"`{arm}`" + (f" (published: {self.published[arm]})" if arm in self.published else "")
-            for arm in self.paper | self.cpu
-            if not any(arm in own for own in results.values())
+            for arm in self.paper or self.cpu
+            if arm not in done
         ]
-        parts.append(f"Not run: {', '.join(missing)}." if missing else "")
+        parts = [self.tables(results), f"Not run{scale}: {', '.join(missing)}." * bool(missing)]
         if self.claims:
             verdicts = ([claim.words, claim.verdict(results)] for claim in self.claims)
             parts.append(views.markdown(["the paper's claim", "verdict"], verdicts))
@@ -154,7 +182,7 @@ class Experiment:
         except mg.MadganError as error:
             parser.exit(1, f"{self.name}: {error}\n")
 
-        out, report = options.runs / budget / self.name, self.report(results)
+        out, report = options.runs / budget / self.name, self.report(self.recorded(results))
         out.mkdir(parents=True, exist_ok=True)
         (out / "table.md").write_text(report + "\n")
         if drawn := {a: p for (b, a), p in self.files(results, ".png").items() if b == budget}:
@@ -164,7 +192,8 @@ class Experiment:
     def _parser(self) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description="See docs/experiments.md.")
         add, budgets = parser.add_argument, ["smoke", "cpu", *["paper"] * bool(self.paper)]
-        add("arms", nargs="*", metavar="ARM", help=f"of {', '.join(self.cpu)} (default: all)")
+        names = ", ".join(self.cpu | self.paper)
+        add("arms", nargs="*", metavar="ARM", help=f"of {names} (default: all)")
         add("--budget", choices=budgets, default="cpu")
         add("--data", metavar="FOLDER|NAME=DATA", action="append", default=[])
         add("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting, or seeds")

@@ -25,6 +25,7 @@ _FORMATS = {
     "threes": ".2%",
     "modes": ",.4g",
 }
+_SET_UP = ("data", "scale", "hardware", "seeds", "steps")
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -32,33 +33,34 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
+def formatted(name: str, value: float) -> str:
+    return format(value, _FORMATS.get(re.split("[_ ]", name)[0], ".3f"))
+
+
 def over_seeds(name: str, values: Sequence[float]) -> str:
     """The mean, and in brackets each seed if they differ."""
-    form = _FORMATS.get(re.split("[_ ]", name)[0], ".3f")
-    each = [format(value, form) for value in values]
-    mean = format(np.mean(values), form)
+    each = [formatted(name, value) for value in values]
+    mean = formatted(name, np.mean(values))
     return mean if len(set(each)) == 1 else f"{mean} ({'; '.join(each).replace('%', '')})"
 
 
-def score_tables(results: Results, published: dict[str, str]) -> str:
-    """A row for each arm and budget, under its floor. Arms with other scores get another table."""
+def score_tables(results: Results, published: dict[str, str], only: Sequence[str] = ()) -> str:
+    """A row for each arm and budget, with all scores or `only` some.
+
+    Arms with other scores get another table.
+    """
     arms = [(budget, *arm) for budget, own in results.items() for arm in own.items()]
     tables = []
     for _, group in itertools.groupby(arms, lambda arm: next(iter(arm[2][0]["scores"]))):
-        group = list(group)
-        names = list(dict.fromkeys(name for *_, seeds in group for name in seeds[0]["scores"]))
         rows, floor = [], None
         for budget, arm, seeds in group:
-            if seeds[0].get("floor") and floor != (floor := _cells(seeds[:1], "floor", names)):
-                rows.append(["*floor*", "", "", "", *floor, ""])
-            size = [f"`{budget}`", f"{seeds[0]['steps']:,}", _time(seeds[0])]
-            cited = published.get(arm, "")
-            rows.append([f"`{arm}`", *size, *_cells(seeds, "scores", names), cited])
+            if seeds[0].get("floor") and floor != (floor := _cells(seeds[:1], "floor", only)):
+                rows.append({"": "*true data*"} | floor)
+            row = {"": f"`{arm}`"} | _set_up(budget, seeds) | _cells(seeds, "scores", only)
+            rows.append(row | {"published": published.get(arm, "") * (budget == "paper")})
             if "start" in seeds[0]:
-                rows.append(["*its start*", "", "0", "", *_cells(seeds, "start", names), ""])
-        header = ["arm", "budget", "steps", "minutes", *(f"`{name}`" for name in names)]
-        header += ["published"] * bool(published)
-        tables.append(markdown(header, (row[: len(header)] for row in rows)))
+                rows.append({"": "*untrained*"} | _cells(seeds, "start", only))
+        tables.append(_captioned(rows))
     return "\n\n".join(tables)
 
 
@@ -75,13 +77,36 @@ def save_figure(path: Path, pictures: dict[str, Path]) -> None:
     figure.savefig(path, bbox_inches="tight")
 
 
-def _cells(seeds: list[Result], part: str, names: list[str]) -> list[str]:
-    return [
-        over_seeds(name, [seed[part][name] for seed in seeds]) if name in seeds[0][part] else ""
-        for name in names
+def _cells(seeds: list[Result], part: str, only: Sequence[str]) -> dict[str, str]:
+    return {
+        f"`{name}`": over_seeds(name, [seed[part][name] for seed in seeds])
+        for name in only or seeds[0][part]
+    }
+
+
+def _set_up(budget: str, seeds: list[Result]) -> dict[str, str]:
+    """The `cpu` budget is a size, and may have run anywhere, so only the result names hardware."""
+    first = seeds[0]
+    return {
+        "data": first.get("data", ""),
+        "scale": "the paper's" * (budget == "paper"),
+        "hardware": first["device"].replace("cpu", "CPU"),
+        "seeds": str(len(seeds)),
+        "steps": f"{first['steps']:,}",
+        "minutes": f"{first['seconds'] / 60:.1f}" if first["seconds"] else "",
+    }
+
+
+def _captioned(rows: list[dict[str, str]]) -> str:
+    """A table without its empty columns. What all its runs share goes in a line above it."""
+    runs = [row for row in rows if "steps" in row]
+    shared = {key: runs[0][key] for key in _SET_UP if len({run[key] for run in runs}) == 1}
+    keys = dict.fromkeys(key for row in runs for key in row if key != "published")
+    header = [
+        key
+        for key in [*keys, "published"]
+        if key not in shared and any(row.get(key) for row in rows)
     ]
-
-
-def _time(result: Result) -> str:
-    minutes = f"{result['seconds'] / 60:.1f}" if result["seconds"] else ""
-    return minutes if result["device"] == "cpu" else f"{minutes} on {result['device']}".strip()
+    caption = " ".join(f"{key.capitalize()}: {value}." for key, value in shared.items() if value)
+    table = markdown(header, ([row.get(key, "") for key in header] for row in rows))
+    return f"{caption}\n\n{table}".strip()

@@ -20,8 +20,8 @@ EXPERIMENT = Experiment(
     ),
     measure=functools.partial(scores.by_protocol, n=25_600),
     published=rivals.published(
-        [980, 1_000, 999, 972, 1_000, 992, 990, 997, 1_000],
-        [0.18, 0.25, 0.19, 0.87, 0.091, 0.12, 0.47, 1.62, 0.074],
+        modes=[980, 1_000, 999, 972, 1_000, 992, 990, 997, 1_000],
+        KL=[0.18, 0.25, 0.19, 0.87, 0.091, 0.12, 0.47, 1.62, 0.074],
     ),
     claims=[
         *rivals.CLAIMS,

@@ -7,14 +7,17 @@ PAPER = {
     "celeba-gan": {"data": "celeba", "preset": "madgan-celeba", "method": "gan"},
     "celeba": {"data": "celeba", "preset": "madgan-celeba"},
 }
+_STAND_INS = {
+    "cifar10": PAPER["imagenet"] | {"data": "cifar10"},
+    "scenes-gan": PAPER["celeba-gan"] | {"data": "scenes"},
+    "scenes": PAPER["celeba"] | {"data": "scenes"},
+}
 _NARROW = {"generator_width": 8, "discriminator_width": 8, "batch_size": 16, "steps": 3_000}
 
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(
-        PAPER, {"imagenet": {"data": "cifar10"}}, data="scenes", **_NARROW, **SHORT_RUN_RATES
-    ),
+    cpu=cheaper(_STAND_INS, **_NARROW, **SHORT_RUN_RATES),
     measure=scores.by_features,
     claims=[
         Claim(

@@ -18,7 +18,9 @@ EXPERIMENT = Experiment(
     paper=PAPER,
     cpu=cheaper(PAPER, steps=40_000),
     measure=functools.partial(scores.by_protocol, n=1_000_000),
-    published={arm: f"{a * 1e6:,.0f}; {b}" for arm, a, b in zip(PAPER, CHI2, KL, strict=True)},
+    published={
+        arm: f"chi2 {a * 1e6:,.0f}, KL {b}" for arm, a, b in zip(PAPER, CHI2, KL, strict=True)
+    },
     claims=[
         Claim(
             "Four generators have the lowest KL",

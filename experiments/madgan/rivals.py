@@ -11,10 +11,12 @@ def arms(**settings: Any) -> dict[str, dict[str, Any]]:
     return {method: settings | {"method": method} for method in METHODS}
 
 
-def published(*columns: list[Any]) -> dict[str, str]:
+def published(**scores: list[Any]) -> dict[str, str]:
     """From a list for each score, in the order of `METHODS`."""
-    rows = zip(METHODS, *columns, strict=True)
-    return {method: "; ".join(f"{value:,}" for value in row) for method, *row in rows}
+    return {
+        method: ", ".join(f"{name} {values[i]:,}" for name, values in scores.items())
+        for i, method in enumerate(METHODS)
+    }
 
 
 CLAIMS = [
@@ -27,7 +29,7 @@ CLAIMS = [
         lambda score: score("madgan", "kl") < score("gan", "kl"),
     ),
     Claim(
-        "Naming the generator matters: its KL is below MA-GAN's",
+        "Identifying the generator matters: its KL is below MA-GAN's",
         lambda score: score("madgan", "kl") < score("magan", "kl"),
     ),
 ]

@@ -16,8 +16,8 @@ EXPERIMENT = Experiment(
     cpu=cheaper(PAPER, steps=8_000, batch_size=32, **SHORT_RUN_RATES),
     measure=functools.partial(scores.by_protocol, n=25_600),
     published=rivals.published(
-        [712, 868, 819, 672, 842, 827, 840, 700, 890],
-        [2.15, 1.02, 1.89, 2.89, 1.29, 1.79, 2.75, 3.4, 0.91],
+        modes=[712, 868, 819, 672, 842, 827, 840, 700, 890],
+        KL=[2.15, 1.02, 1.89, 2.89, 1.29, 1.79, 2.75, 3.4, 0.91],
     ),
     claims=[
         *rivals.CLAIMS,

@@ -8,11 +8,13 @@ from madgan_jax.runs.folder import Folder
 _LARGE = [name for name, preset in PRESETS.items() if preset.get("size", 0) >= 64]
 _FEW_STEPS = {"steps": 2, "log_every": 1, "sample_every": 2, "checkpoint_every": 2}
 
+_DATA = {"scenes": scores.Subset("scenes", 320), "edges2shoes": "pairs-right:edges2shoes"}
+
 ARMS = {
-    name: {"preset": name, "size": PRESETS[name]["size"]}
-    | {"data": "pairs-right:edges2shoes" if "l1" in PRESETS[name] else scores.Subset("scenes", 320)}
+    f"{data}-with-{name}": {"data": _DATA[data], "preset": name, "size": PRESETS[name]["size"]}
     | _FEW_STEPS
     for name in [*_LARGE, "cesgan-cifar10-resnet"]
+    for data in ["edges2shoes" if "l1" in PRESETS[name] else "scenes"]
 }
 
 

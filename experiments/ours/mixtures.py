@@ -11,8 +11,8 @@ SAMPLES = 65_536
 ARMS = {
     "gmm1d": {"data": "gmm1d", "seeds": 5},
     **{f"gmm1d-k{k}": {"data": "gmm1d", "generators": k} for k in (5, 6, 7, 8)},
-    **{name: {"data": point_sets.training_rows} for name in ("uneven-2", "uneven-8")},
-    "grid-plain-nets": {"data": "grid", "nets": "relu", "code_size": 16},  # with no start
+    **{name: {"data": point_sets.point_set} for name in ("uneven-2", "uneven-8")},
+    "grid-plain-nets": {"data": "grid", "nets": "relu", "code_size": 16},  # no GMM initialisation
     **{name: {"data": name, "seeds": 5} for name in ("grid", "ring")},
 }
 

@@ -90,6 +90,6 @@ SETS: dict[str, Callable[[int], Split]] = {
 }
 
 
-def training_rows(trial: Trial) -> np.ndarray:
+def point_set(trial: Trial) -> np.ndarray:
     """As the data of an arm that is named after a set."""
     return SETS[trial.arm](trial.seed)[0]

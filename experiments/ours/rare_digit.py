@@ -13,7 +13,7 @@ from madgan_jax.runs.pictures import save_images
 DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
 
 
-def few_threes(trial: Trial) -> np.ndarray:
+def mnist_with_few_threes(trial: Trial) -> np.ndarray:
     mnist = trial.load("mnist")
     kept = mnist.labels != DIGIT
     kept[np.flatnonzero(~kept)[: round(kept.sum() * SHARE / (1 - SHARE))]] = True
@@ -24,11 +24,11 @@ def measure(trial: Trial, run: mg.Run) -> Result:
     reader = scores.digit_reader(trial)
 
     def score(images: np.ndarray) -> dict[str, float]:
-        beliefs = predict(reader.variables, frame(images, None))
+        probabilities = predict(reader.variables, frame(images, None))
         return {
-            "threes": float(np.mean(beliefs.argmax(1) == DIGIT)),
-            "threes_sure": float(np.mean(beliefs[:, DIGIT] > 0.9)),
-            "sure": float(np.mean(beliefs.max(1) > 0.9)),
+            "threes": float(np.mean(probabilities.argmax(1) == DIGIT)),
+            "threes_sure": float(np.mean(probabilities[:, DIGIT] > 0.9)),
+            "sure": float(np.mean(probabilities.max(1) > 0.9)),
         }
 
     return {"scores": score(run.sample(trial.count(SAMPLES))), "floor": score(trial.data)}
@@ -40,7 +40,7 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 
 
 _GAN = {"method": "gan", "discriminator_norm": True, "generator_rate": 5e-4}
-ARMS = {"gan": {"data": few_threes} | _GAN, "balanced": {"data": few_threes}}
+ARMS = {"gan": {"data": mnist_with_few_threes} | _GAN, "balanced": {"data": mnist_with_few_threes}}
 
 EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)
 

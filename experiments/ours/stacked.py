@@ -36,9 +36,9 @@ ARMS = {
     "default": {},
     "balanced": {"steps": 15_000},
     **{
-        f"{method}-{pace}": {"method": method} | settings | rates
+        f"{method}-{speed}": {"method": method} | settings | rates
         for method, settings in _RIVALS.items()
-        for pace, rates in [("fast", _FAST), ("slow", _SLOW)]
+        for speed, rates in [("fast", _FAST), ("slow", _SLOW)]
     },
     **{f"without-{part}": {"steps": 7_500} | own for part, own in _WITHOUT.items()},
 }

@@ -17,7 +17,7 @@ SAMPLES = 5_000
 COMPONENTS = (1, 2, 4, 8, 16, 32, 64)
 
 ARMS = {
-    name: {"data": point_sets.training_rows, "seeds": 3}
+    name: {"data": point_sets.point_set, "seeds": 3}
     for name in point_sets.SETS
     if not name.startswith("uneven")
 }
@@ -71,7 +71,7 @@ def table(results: Results) -> str:
             " / ".join(f"{share:.1%}" for share in near),
         ]
 
-    header = ["data", "rows x columns", "`balanced`", "its start", "best Gaussian mixture (k)"]
+    header = ["data", "rows x columns", "`balanced`", "untrained", "best GMM (k)"]
     header += ["shuffled columns", "too near: ours / held-out rows"]
     return markdown(header, (row(*arm) for arms in results.values() for arm in arms.items()))
 
