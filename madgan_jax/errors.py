@@ -1,7 +1,10 @@
 """The one kind of error that is a message to the user rather than a fault in the program."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class MadganError(ValueError):
@@ -14,6 +17,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> MadganError:
     close = difflib.get_close_matches(name, known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
     return MadganError(f"unknown {kind} {name!r}; {hint}")
+
+
+def lookup(kind: str, name: str, table: Mapping[str, T]) -> T:
+    """`table[name]`, or that error."""
+    if name not in table:
+        raise unknown(kind, name, table)
+    return table[name]
 
 
 def first_line(error: BaseException) -> str:

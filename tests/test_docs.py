@@ -7,10 +7,10 @@ import pytest
 
 import madgan_jax as mg
 from docs import api
+from madgan_jax.kinds import KINDS
+from madgan_jax.methods.model import Model
 from madgan_jax.methods.presets import PRESETS
-from madgan_jax.runs.build import NETS
-from madgan_jax.runs.config import Model, Training
-from madgan_jax.runs.options import option_types
+from madgan_jax.runs.config.schema import Training
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -30,8 +30,9 @@ def test_examples(page, tmp_path, monkeypatch):
 
 
 def test_every_setting_and_choice_is_documented():
-    options = {name for method in mg.METHODS for name in option_types(method, {})}
-    names = {*Training.model_fields, *Model.model_fields, *options, *PRESETS, *NETS, *mg.METHODS}
+    options = {name for method in mg.METHODS.values() for name in method.option_types({})}
+    nets = {name for kind in KINDS.values() for name in kind.architectures()}
+    names = {*Training.model_fields, *Model.model_fields, *options, *PRESETS, *nets, *mg.METHODS}
     manual = "".join(PAGES.values())
     assert {name for name in names - {"options"} if f"`{name}`" not in manual} == set()
 

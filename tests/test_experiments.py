@@ -14,7 +14,7 @@ from experiments.harness.experiment import data_name
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from madgan_jax import MadganError
-from madgan_jax.runs.resolve import check
+from madgan_jax.runs.config.resolve import check
 from tests.toys import assert_close
 
 EXPERIMENTS = page.experiments()
@@ -45,8 +45,7 @@ def test_every_arm_has_valid_settings(name, tmp_path):
         for arm in EXPERIMENTS[name].arms(budget):
             trial, *_ = EXPERIMENTS[name].trials(arm, budget, Sources(tmp_path, {}), tmp_path, {})
             settings = trial.settings | {"steps": trial.settings.get("steps") or 1}
-            is_pairs = str(trial.spec).startswith("pairs")
-            assert check(settings, {}, custom=False, is_pairs=is_pairs).keys() == settings.keys()
+            assert check(settings).keys() == settings.keys()
 
 
 @pytest.mark.slow

@@ -12,7 +12,6 @@ import madgan_jax as mg
 from experiments.cesgan import budgets
 from experiments.harness import Claim, Experiment, Result, Trial, cheaper
 from experiments.harness.experiment import Arms
-from madgan_jax.runs.folder import Folder
 
 FOLLOWING = {
     cost: {"auxiliaries": ["began"], "reference": "none", "core_probability": share}
@@ -30,7 +29,7 @@ def arms(*names: str) -> Arms:
 
 def distances(run: mg.Run) -> tuple[list[int], list[float]]:
     """For each row of the log, the critic's mean estimate after the updates that were applied."""
-    rows = Folder(run.path).read_log()
+    rows = run.log
     applied = [np.choose(row["choice"], np.transpose(row["distances"])) for row in rows]
     return [row["step"] for row in rows], [float(values.mean()) for values in applied]
 

@@ -7,7 +7,7 @@ import numpy as np
 import madgan_jax as mg
 from experiments.cesgan import celeba
 from experiments.harness import Claim, Experiment, Result, Trial
-from madgan_jax.runs.pictures import save_images
+from experiments.harness.views import save_images
 
 PAIRS, FRAMES = 4, 8
 

@@ -16,7 +16,7 @@ from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from experiments.harness.trial import Result, Trial, about
 from madgan_jax.data.mixtures import MIXTURES
-from madgan_jax.runs import devices, pictures
+from madgan_jax.runs import devices
 
 Arms = dict[str, dict[str, Any]]
 """For each arm its "data", the keywords of `mg.train`, and perhaps a number of "seeds" and the
@@ -55,10 +55,9 @@ def data_name(trial: Trial, count: int) -> str:
 
 def draw_samples(trial: Trial, run: mg.Run, path: Path) -> None:
     """Points over the data, or a row of images for each generator."""
-    if len(run.config.data.shape) == 1:
-        pictures.draw_samples(run, path, data=trial.stepper.dataset)
-    else:
-        pictures.draw_samples(run, path, 8 * len(run.in_use) if len(run.in_use) > 1 else 25)
+    about, rows = run.config.data, len(run.in_use)
+    n = None if about.kind == "tables" else 8 * rows if rows > 1 else 25
+    path.write_bytes(about.draw(run, n, dataset=trial.setup.dataset))
 
 
 @dataclasses.dataclass(frozen=True)

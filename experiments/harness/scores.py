@@ -10,9 +10,8 @@ import madgan_jax as mg
 from experiments.harness.trial import Result, Trial
 from madgan_jax.data.triples import frame
 from madgan_jax.metrics.clusters import agreement
+from madgan_jax.metrics.digits import Reader
 from madgan_jax.metrics.extractors import Extractor
-from madgan_jax.runs.folder import Folder
-from madgan_jax.tasks.digits import Reader
 from madgan_jax.tasks.image_scores import image_scores
 
 _EXTRACTORS = {
@@ -54,7 +53,7 @@ def by_features(trial: Trial, run: mg.Run) -> Result:
     """FID and its kin against the whole set: by Inception at the paper's budget, else DINOv2."""
     extractor, n = _EXTRACTORS[trial.budget]
     is_subset = isinstance(trial.spec, Subset)
-    dataset = trial.load(trial.spec.name) if is_subset else trial.stepper.dataset
+    dataset = trial.load(trial.spec.name) if is_subset else trial.setup.dataset
     return _with_choices(image_scores(run, dataset, extractor, n), run)
 
 
@@ -76,7 +75,7 @@ def by_classes(trial: Trial, run: mg.Run, images: np.ndarray, labels: np.ndarray
 def _with_choices(result: Result, run: mg.Run) -> Result:
     """The scores and their floor, and the share of updates that came from any auxiliaries."""
     scores = result["scores"]
-    if "choice" in (rows := Folder(run.path).read_log())[0]:
+    if "choice" in (rows := run.log)[0]:
         choices = np.concatenate([row["choice"] for row in rows])
         scores = scores | {"auxiliary": float(np.mean(choices > 0))}
     return {"scores": scores, "floor": result["floor"]}

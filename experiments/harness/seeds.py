@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import shutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,10 +12,11 @@ import jax.numpy as jnp
 import madgan_jax as mg
 from experiments.harness.trial import Trial
 from madgan_jax.runs import checkpoints
-from madgan_jax.runs.chunks import Chunk, Stepper
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.loop import run_loop
-from madgan_jax.runs.recorder import Recorder
+from madgan_jax.runs.training.chunks import Chunk, Stepper
+from madgan_jax.runs.training.loop import run_loop
+from madgan_jax.runs.training.recorder import Recorder
+from madgan_jax.runs.training.trainer import prepare
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,34 +52,26 @@ class _Recorders:
 
 def train_together(trials: Sequence[Trial]) -> list[mg.Run]:
     """Each seed leaves an ordinary run, which is the one of `Trial.train` but for rounding."""
-    steppers, folders = [t.stepper for t in trials], [Folder(t.out) for t in trials]
-    first = steppers[0]
-    done = min(checkpoints.latest(folder.checkpoints) or 0 for folder in folders)
-    is_apart = any(_lacks(folder, done) for folder in folders)
-    if done == first.config.training.steps or is_apart or first.mesh.size > 1:
+    folders = [Folder(trial.out) for trial in trials]
+    steppers = [prepare(t.data, f, t.settings)[0] for t, f in zip(trials, folders, strict=True)]
+    first, saved = steppers[0], list(map(checkpoints.steps, folders))
+    # An interruption between two seeds' saves leaves the first ahead, and it goes back.
+    done = min(max(steps, default=0) for steps in saved)
+    is_apart = any(steps and done not in steps for steps in saved)
+    if done == first.setup.config.training.steps or is_apart or first.mesh.size > 1:
         return [trial.train() for trial in trials]
 
     with contextlib.ExitStack() as held:
-        states = [stepper.initial_state() for stepper in steppers]
+        states = [stepper.setup.init() for stepper in steppers]
+        recorders = [Recorder(s.setup, folder) for s, folder in zip(steppers, folders, strict=True)]
         for i, folder in enumerate(folders):
             held.enter_context(folder.locked())
-            folder.write_config(steppers[i].config)
-            folder.rewind(done)
+            recorders[i].begin(done)
             if done:
-                states[i] = checkpoints.restore(folder.checkpoints, done, states[i])
-            # An interruption between two seeds' saves leaves the first ahead.
-            if (latest := checkpoints.latest(folder.checkpoints) or 0) > done:
-                shutil.rmtree(folder.checkpoints / str(latest))
-
-        together = _Steppers(first.gan, first.config, first.dataset, first.mesh, steppers)
-        recorders = _Recorders(list(map(Recorder, steppers, folders)))
-        run_loop(together, _stacked(states), done, recorders, progress=True)
+                states[i] = checkpoints.restore(folder, done, states[i])
+        together = _Steppers(first.setup, first.mesh, steppers)
+        run_loop(together, _stacked(states), done, _Recorders(recorders), progress=True)
     return [mg.load(trial.out) for trial in trials]
-
-
-def _lacks(folder: Folder, step: int) -> bool:
-    """Whether a seed has gone too far beyond `step` to rejoin the others there."""
-    return min(checkpoints.saved_steps(folder.checkpoints), default=0) > step
 
 
 def _stacked(trees: list[Any]) -> Any:

@@ -11,9 +11,6 @@ import numpy as np
 import madgan_jax as mg
 from experiments.harness.sources import Sources
 from madgan_jax.methods.presets import PRESETS
-from madgan_jax.runs.chunks import Stepper
-from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.training import prepare
 
 Result = dict[str, Any]
 """A trial's "scores", and perhaps their "floor" and their values at the "start"."""
@@ -55,9 +52,9 @@ class Trial:
         return self.spec(self) if callable(self.spec) else self.sources.find(self.spec)
 
     @functools.cached_property
-    def stepper(self) -> Stepper:
+    def setup(self) -> mg.Setup:
         least = {} if self.is_trained else {"steps": 1}
-        return prepare(self.data, Folder(self.out), self.settings | least)
+        return mg.build(self.data, **self.settings | least)
 
     def load(self, name: str) -> mg.data.Dataset:
         """Any data by its name, at this trial's size."""
@@ -75,13 +72,12 @@ class Trial:
 
     def untrained(self) -> mg.Run:
         """The run as it stands before its first step."""
-        stepper = self.stepper
-        return mg.Run(self.out, stepper.config, stepper.gan, stepper.initial_state())
+        return mg.Run(self.out, self.setup.config, self.setup.gan, self.setup.init())
 
 
 def about(run: mg.Run) -> Result:
     """The budget and the hardware of a run. Its time is at its median pace, so pauses add none."""
-    rows, steps = Folder(run.path).read_log(), int(run.state.step)
+    rows, steps = run.log, int(run.state.step)
     paces = np.diff([row["time"] for row in rows]) / np.diff([row["step"] for row in rows])
     return {
         "steps": steps,

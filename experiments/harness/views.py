@@ -13,6 +13,8 @@ from PIL import Image
 
 from experiments.harness.claims import Results
 from experiments.harness.trial import Result
+from madgan_jax.kinds.images.sheets import sheet
+from madgan_jax.kinds.writers import write_bytes
 
 # By the first word of a score's name.
 _FORMATS = {
@@ -62,6 +64,11 @@ def score_tables(results: Results, published: dict[str, str], only: Sequence[str
                 rows.append({"": "*untrained*"} | _cells(seeds, "start", only))
         tables.append(_captioned(rows))
     return "\n\n".join(tables)
+
+
+def save_images(path: Path, rows: Sequence[np.ndarray]) -> None:
+    """Rows of images on one sheet."""
+    write_bytes(path, sheet(rows))
 
 
 def save_figure(path: Path, pictures: dict[str, Path]) -> None:

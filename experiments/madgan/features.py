@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 import madgan_jax as mg
 from experiments.harness import Claim, Experiment, Result, Trial, cheaper
-from madgan_jax.runs.labels import with_labels
+from madgan_jax.runs.config.labels import with_labels
 
 LABELS, DRAWS = 1_000, 3
 PENALTIES = (3e-4, 1e-3, 3e-3, 1e-2)

@@ -3,7 +3,6 @@
 import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial, scores
 from madgan_jax.methods.presets import PRESETS
-from madgan_jax.runs.folder import Folder
 
 _LARGE = [name for name, preset in PRESETS.items() if preset.get("size", 0) >= 64]
 _FEW_STEPS = {"steps": 2, "log_every": 1, "sample_every": 2, "checkpoint_every": 2}
@@ -19,7 +18,7 @@ ARMS = {
 
 
 def measure(trial: Trial, run: mg.Run) -> Result:
-    last = Folder(run.path).read_log()[-1]
+    last = run.log[-1]
     return {"scores": {name: value for name, value in last.items() if name.endswith("loss")}}
 
 

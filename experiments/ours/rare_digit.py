@@ -6,9 +6,9 @@ import numpy as np
 
 import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial, scores
+from experiments.harness.views import save_images
 from madgan_jax.data.triples import frame
 from madgan_jax.metrics.classifier import predict
-from madgan_jax.runs.pictures import save_images
 
 DIGIT, SHARE, SAMPLES = 3, 0.01, 20_000
 

@@ -8,17 +8,13 @@ A case is settings joined by commas, with `count`, `pixels` and `channels` for t
 
 import statistics
 import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 import madgan_jax as mg
-from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.training import prepare
 
 CASES = [
     *(f"generators={k}" for k in (1, 32)),
@@ -47,11 +43,10 @@ class Scanned:
 
     def __init__(self, case: str) -> None:
         data, settings = data_and_settings(case)
-        with tempfile.TemporaryDirectory() as empty:
-            stepper = prepare(data, Folder(Path(empty)), settings)
-        gan, shape = stepper.gan, (stepper.config.training.batch_size, *data.shape[1:])
+        setup = mg.build(data, **settings)
+        gan, shape = setup.gan, (setup.config.training.batch_size, *data.shape[1:])
         self.steps = 200 if data.ndim == 2 else max(2, 10_000 // data.shape[1] ** 2)
-        self._state = stepper.initial_state()
+        self._state = setup.init()
         self._batch = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
         keys = jax.random.split(jax.random.key(0), self.steps)
 

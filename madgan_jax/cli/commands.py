@@ -6,45 +6,51 @@ Each imports only what it needs, since loading JAX alone takes longer than `insp
 import contextlib
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from madgan_jax.data import Dataset
 from madgan_jax.data import load as load_data
-from madgan_jax.runs import export
+from madgan_jax.data.dataset import blocks
+from madgan_jax.kinds import KINDS, writers
+from madgan_jax.runs.outputs import output_path
 
 if TYPE_CHECKING:
     from madgan_jax.runs.run import Run
 
+# Scores of checkpoints that are equally good differ by less than this factor.
+_CLEARLY = 1.25
 
-def train(data: str, out: Path, dry_run: bool, settings: dict[str, Any]) -> None:
-    from madgan_jax.runs import devices, hosts, training
-    from madgan_jax.runs.config import Training, parse, types_of
-    from madgan_jax.runs.folder import Folder
 
-    devices.split_cpu(parse({"devices": settings.get("devices")}, types_of(Training))["devices"])
+def train(data: str, out: str, dry_run: bool, settings: dict[str, Any]) -> None:
+    from madgan_jax.runs import devices
+    from madgan_jax.runs.config.resolve import check
+    from madgan_jax.runs.folder import REPORT, Folder
+    from madgan_jax.runs.training import hosts, trainer
+
+    devices.split_cpu(check({"devices": settings.get("devices")}, custom=True).get("devices"))
     if dry_run:
-        print(training.prepare(data, Folder(out), settings).config.text, end="")
+        print(trainer.prepare(data, Folder(out), settings)[0].setup.config.text, end="")
         return
-    run = training.start(data, Folder(out), settings)
+    run = trainer.start(data, Folder(out), settings)
     if hosts.is_first():
         in_use = f", with {len(run.in_use)} of {run.generators} generators in use"
-        summary = f"{out} has taken {run.state.step} steps{in_use if run.generators > 1 else ''}"
-        print(f"{summary}; see {out / 'report.html'}")
+        summary = f"{run.path} has taken {run.state.step} steps{in_use * (run.generators > 1)}"
+        print(f"{summary}; see {run.path / REPORT}")
 
 
-def sample(run: Path, out: Path, **options: Any) -> None:
-    with _opened(run) as opened:
-        export.export_samples(opened, out, **options)
+def sample(run: str, step: Any, out: str, **options: Any) -> None:
+    from madgan_jax.tasks.sampling import export_samples
+
+    with _opened(run, step, advise=True) as opened:
+        export_samples(opened, out, **options)
     print(out)
 
 
-def evaluate(run: Path, as_json: bool, **options: Any) -> None:
+def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
     from madgan_jax.tasks import evaluation
 
-    with _opened(run) as opened:
+    with _opened(run, step) as opened:
         result = evaluation.evaluate(opened, **options)
     if as_json:
         # JSON has no infinity, which is the KL of samples that all miss the data.
@@ -58,104 +64,92 @@ def evaluate(run: Path, as_json: bool, **options: Any) -> None:
         print(f"{name:{width}}{score:12.5g}" + (f"{floor[name]:12.5g}" if name in floor else ""))
 
 
-def inspect(data: str, size: int | None, out: Path | None) -> None:
+def inspect(data: str, size: int | None, out: str | None) -> None:
+    path = out and output_path(out, data)
+    if path and path.suffix.lower() not in (".png", ".npz"):
+        raise writers.unwritable(path, "data", ".npz", ".png")
     dataset = load_data(data, size)
-    if out:
-        export.export_data(dataset, out)
-    print("\n".join(_describe(dataset)))
+    kind = KINDS[dataset.kind]
+    if path and path.suffix.lower() == ".png":
+        writers.write_bytes(path, kind.draw_data(dataset))
+    elif path:
+        writers.write_arrays(path, len(dataset), {"samples": blocks(dataset.examples)})
+    print("\n".join(kind.describe(dataset)))
+    for side, levels in [("pixels", dataset.range), ("targets' pixels", dataset.target_range)]:
+        if levels:
+            print(f"{side} run from {levels[0]:g} (black) to {levels[1]:g} (white)")
+    if dataset.labels is not None:
+        print(f"{len(np.unique(dataset.labels))} classes, which only --labels uses")
+    if skipped := dataset.skipped:
+        more = ", ..." * (len(skipped) > 5)
+        print(f"{len(skipped)} other files left out: {', '.join(skipped[:5])}{more}")
 
 
-def assign(run: Path, data: str, out: Path) -> None:
-    _judge(run, data, out, "generator")
+def assign(run: str, step: Any, data: str, out: str, what: str = "generator") -> None:
+    from madgan_jax.tasks.predictions import export_predictions
 
-
-def classify(run: Path, data: str, out: Path) -> None:
-    _judge(run, data, out, "class")
-
-
-def translate(run: Path, input: Path, out: Path, seed: int) -> None:
-    from madgan_jax.tasks.translation import translate_files
-
-    with _opened(run) as opened:
-        print(f"{translate_files(opened, input, out, seed)} images in {out}")
-
-
-def features(run: Path, data: str, out: Path) -> None:
-    from madgan_jax.tasks.features import export_features
-
-    with _opened(run) as opened:
-        export_features(opened, data, out)
-    print(out)
-
-
-def project(run: Path, data: str, out: Path, **options: Any) -> None:
-    from madgan_jax.tasks.projection import export_projection
-
-    with _opened(run) as opened:
-        found = export_projection(opened, data, out, **options)
-    if found.targets.ndim == 4:
-        print(f"{out}: median {np.median(found.psnr):.1f} dB, worst {found.psnr.min():.1f} dB")
-    else:
-        print(f"{out}: median error {np.median(found.error):.3g}, worst {found.error.max():.3g}")
-
-
-def interpolate(run: Path, a: str | None, b: str | None, out: Path, **options: Any) -> None:
-    from madgan_jax.tasks.interpolation import export_interpolation
-
-    with _opened(run) as opened:
-        export_interpolation(opened, a, b, out, **options)
-    print(out)
-
-
-def compare(runs: list[Path], out: Path) -> None:
-    from madgan_jax.runs import report
-
-    print(report.compare(runs, out))
-
-
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator["Run"]:
-    from madgan_jax.runs import devices
-    from madgan_jax.runs.run import load
-
-    with devices.compilation_cached():
-        yield load(path)
-
-
-def _judge(run: Path, data: str, out: Path, kind: str) -> None:
-    from madgan_jax.tasks.verdicts import export_verdicts
-
-    with _opened(run) as opened:
-        labels = export_verdicts(opened, data, out, kind).labels
-    print(f"{kind:24}{'examples':>10}")
+    with _opened(run, step) as opened:
+        labels = export_predictions(opened, data, out, what).labels
+    print(f"{what:24}{'examples':>10}")
     for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
         print(f"{label!s:24}{count:10}")
 
 
-def _describe(dataset: Dataset) -> list[str]:
-    if dataset.is_images:
-        height, width, channels = dataset.shape
-        colour = {1: "grey", 3: "RGB"}
-        lines = [f"{len(dataset)} images, {height} x {width} x {channels}"]
-        if dataset.inputs:
-            sides = f"{colour[dataset.inputs]} input to {colour[channels - dataset.inputs]} target"
-            lines = [f"{len(dataset)} pairs, {height} x {width} ({sides}, height first)"]
-        else:
-            lines[0] += f" ({colour[channels]}, height first)"
-    else:
-        names = dataset.columns or [str(i + 1) for i in range(dataset.shape[0])]
-        lines = [f"{len(dataset)} rows, {len(names)} columns"]
-        headings = ("least", "mean", "greatest", "deviation", "first row")
-        lines.append(f"{'column':24}" + "".join(f"{heading:>14}" for heading in headings))
-        for i, name in enumerate(names):
-            column = dataset.examples[:, i]
-            values = column.min(), column.mean(), column.max(), column.std(), column[0]
-            lines.append(f"{name:24}" + "".join(f"{value:14.6g}" for value in values))
-    if dataset.labels is not None:
-        lines.append(f"{len(np.unique(dataset.labels))} classes, which only --labels uses")
-    if dataset.skipped:
-        more = ", ..." * (len(dataset.skipped) > 5)
-        lines.append(
-            f"{len(dataset.skipped)} other files left out: {', '.join(dataset.skipped[:5])}{more}"
-        )
-    return lines
+def classify(**arguments: Any) -> None:
+    assign(**arguments, what="class")
+
+
+def translate(run: str, step: Any, input: str, out: str, seed: int) -> None:
+    from madgan_jax.tasks.translation import translate_files
+
+    with _opened(run, step, advise=True) as opened:
+        print(f"{translate_files(opened, input, out, seed)} images in {out}")
+
+
+def features(run: str, step: Any, data: str, out: str) -> None:
+    from madgan_jax.tasks.features import export_features
+
+    with _opened(run, step) as opened:
+        export_features(opened, data, out)
+    print(out)
+
+
+def project(run: str, step: Any, data: str, out: str, **options: Any) -> None:
+    from madgan_jax.tasks.projection import export_projection
+
+    with _opened(run, step) as opened:
+        found = export_projection(opened, data, out, **options)
+    print(f"{out}: {opened.config.data.describe_errors(found.error)}")
+
+
+def interpolate(run: str, step: Any, a: Any, b: Any, out: str, **options: Any) -> None:
+    from madgan_jax.tasks.interpolation import export_interpolation
+
+    with _opened(run, step) as opened:
+        export_interpolation(opened, a, b, out, **options)
+    print(out)
+
+
+def compare(runs: list[str], out: str) -> None:
+    from madgan_jax.runs.report import page
+
+    print(page.compare(runs, out))
+
+
+@contextlib.contextmanager
+def _opened(path: str, step: Any, advise: bool = False) -> Iterator["Run"]:
+    """With `advise`, a clearly better checkpoint than the newest is named once the work is done."""
+    from madgan_jax.runs import checkpoints, devices
+    from madgan_jax.runs.folder import Folder
+    from madgan_jax.runs.run import load, notify
+
+    with devices.compilation_cached():
+        yield (run := load(path, step=step))
+    if advise and step is None:
+        rows, saved = run.log, checkpoints.steps(Folder(path))
+        own, best = (checkpoints.best(rows, steps) for steps in ([int(run.state.step)], saved))
+        if own and best and _CLEARLY * best["score"] < own["score"]:
+            notify(
+                f"this is step {own['step']}, which scored {own['score']:.3g}; step {best['step']} "
+                f"did better with {best['score']:.3g}, and --step best opens it"
+            )

@@ -1,14 +1,10 @@
 """The `madgan` command's arguments. JAX is not imported until they have been parsed."""
 
 import argparse
-import io
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 from madgan_jax import __version__
-from madgan_jax.errors import MadganError, first_line
 
 _DATA = (
     "gmm1d, ring or grid; a folder or zip of images; a folder of idx files; an .npy, .npz, .csv or "
@@ -17,9 +13,9 @@ _DATA = (
 
 # The settings that have a flag of their own: its value's name, and its help.
 _FLAGS = {
-    "method": ("M", "balanced (the default), madgan, cesgan, or another in docs/methods.md"),
-    "preset": ("P", "a paper's set-up, such as madgan-gmm1d, madgan-svhn or cesgan-cifar10"),
-    "generators": ("K", "how many generators; for balanced, the most"),
+    "method": ("M", "one of those in docs/methods.md (default: the best for the data)"),
+    "preset": ("P", "a paper's set-up, from docs/settings.md"),
+    "generators": ("K", "how many generators; where weights are learned, the most"),
     "labels": ("N|DATA", "learn classes too: from N of the data's labels, or from labelled DATA"),
     "steps": ("N", "the total number of steps; a larger one extends a run"),
     "batch_size": ("B", "real examples in a batch, over all devices"),
@@ -42,6 +38,22 @@ def _setting(text: str) -> tuple[str, str]:
     return name.strip().replace("-", "_"), value.strip()
 
 
+def _step(text: str) -> int | str:
+    if text != "best" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor 'best'")
+    return text if text == "best" else int(text)
+
+
+def parse(argv: Sequence[str] | None) -> dict[str, Any]:
+    """The "command", and the keywords of its function."""
+    arguments = vars(_parser().parse_args(argv))
+    if arguments["command"] == "train":
+        flags = {name: arguments.pop(name) for name in _FLAGS}
+        given = {name: value for name, value in flags.items() if value is not None}
+        arguments["settings"] = dict(arguments.pop("set")) | given
+    return arguments
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="madgan", description="GANs that keep every mode of their data.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -49,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", help="train a GAN; the same command again resumes")
     train.add_argument("data", metavar="DATA", help=_DATA)
-    train.add_argument("--out", metavar="RUN", type=Path, required=True, help="the run's folder")
+    train.add_argument("--out", metavar="RUN", required=True, help="a folder, or gs://BUCKET/RUN")
     for name, (value, description) in _FLAGS.items():
         train.add_argument(f"--{name.replace('_', '-')}", metavar=value, help=description)
     train.add_argument(
@@ -60,11 +72,12 @@ def _parser() -> argparse.ArgumentParser:
 
     def on_run(name: str, description: str, out: str = "", data: bool = False) -> Any:
         command = commands.add_parser(name, help=description, description=description)
-        command.add_argument("run", metavar="RUN", type=Path)
+        command.add_argument("run", metavar="RUN")
+        command.add_argument("--step", metavar="N|best", type=_step, help="(default: the newest)")
         if data:
             command.add_argument("data", metavar="DATA", help="the examples, in any form of data")
         if out:
-            command.add_argument("--out", metavar="PATH", type=Path, required=True, help=out)
+            command.add_argument("--out", metavar="PATH", required=True, help=out)
         return command
 
     forms = ".npz, .npy, .csv, .tsv, .png, or a folder for image files"
@@ -82,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
     inspect = commands.add_parser("inspect", help="show what a model would see of some data")
     inspect.add_argument("data", metavar="DATA", help=_DATA)
     inspect.add_argument("--size", metavar="PIXELS", type=int, help=_FLAGS["size"][1])
-    inspect.add_argument("--out", metavar="FILE", type=Path, help="all examples as .npz, or a .png")
+    inspect.add_argument("--out", metavar="FILE", help="all examples as .npz, or a .png")
 
     forms = ".csv, .tsv, .npy or .npz"
     on_run("assign", "cluster examples by their likeliest generator", forms, data=True)
@@ -90,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     on_run("features", "export the discriminator's features", ".npy or .npz", data=True)
 
     translate = on_run("translate", "write each generator's answer to images", "a new folder")
-    translate.add_argument("input", metavar="INPUT", type=Path, help="an image, a folder or a zip")
+    translate.add_argument("input", metavar="INPUT", help="an image, a folder or a zip")
 
     project = on_run("project", "find examples' generators and z", ".npz or .png", data=True)
     interpolate = on_run("interpolate", "go from one example to another", ".png, .gif, .webp, .npy")
@@ -108,29 +121,6 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     compare = commands.add_parser("compare", help="set runs side by side on one page")
-    compare.add_argument("runs", metavar="RUN", type=Path, nargs="+")
-    compare.add_argument("--out", metavar="FILE", type=Path, default=Path("comparison.html"))
+    compare.add_argument("runs", metavar="RUN", nargs="+")
+    compare.add_argument("--out", metavar="FILE", default="comparison.html")
     return parser
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
-    arguments = vars(_parser().parse_args(argv))
-    command = arguments.pop("command")
-    if command == "train":
-        flags = {name: arguments.pop(name) for name in _FLAGS}
-        given = {name: value for name, value in flags.items() if value is not None}
-        arguments["settings"] = dict(arguments.pop("set")) | given
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Column names may not fit the locale.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        from madgan_jax.cli import commands
-
-        getattr(commands, command)(**arguments)
-    except (MadganError, OSError) as error:
-        print(f"madgan: {first_line(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("madgan: interrupted", file=sys.stderr)
-        return 130
-    return 0

@@ -7,11 +7,12 @@ _PAPER = {
     "code_size": 0,
     "discriminator_norm": True,
     "dropout": 0.5,
-    "penalty": 10.0,
     "schedule": "constant",
     "average": 0.0,
     "optimizer": "adam",
     "latent": "normal",
+    "wgan-gp": {"penalty": 10.0},
+    "ct-gan": {"penalty": 10.0},
 }
 
 _MADGAN = _PAPER | {
@@ -25,7 +26,7 @@ _MADGAN = _PAPER | {
 
 _CESGAN = _PAPER | {
     "method": "cesgan",
-    "selection": "paper",
+    "cesgan": {"selection": "paper"},
     "generators": 1,
     "latent_size": 128,
     "generator_rate": 1e-4,
@@ -63,7 +64,7 @@ _MADGAN_PAIRS = _MADGAN | {
     "latent_size": 0,
     "l1": 10.0,
     "apart": 0.0,
-    "codes": 3,
+    "infogan": {"codes": 3},
     "batch_size": 1,
     "steps": 500_000,
 }
@@ -93,8 +94,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "standardize": False,
         "batch_size": 128,
         "steps": 200_000,
-        "codes": 5,
-        "code": 32,
+        "infogan": {"codes": 5},
+        "began": {"code": 32},
     },
     "madgan-stacked-mnist": _MADGAN
     | {
@@ -104,7 +105,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "latent_size": 256,
         "batch_size": 128,
         "steps": 50_000,
-        "codes": 156,
+        "infogan": {"codes": 156},
     },
     "madgan-compositional-mnist": _MADGAN
     | {
@@ -114,7 +115,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "latent_size": 100,
         "batch_size": 128,
         "steps": 30_000,
-        "codes": 156,
+        "infogan": {"codes": 156},
     },
     "madgan-svhn": _MADGAN
     | {
@@ -125,7 +126,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "latent_size": 100,
         "batch_size": 64,
         "steps": 30_000,
-        "weight": 1e-4,
+        "madgan-sim": {"weight": 1e-4},
     },
     "madgan-places": _MADGAN_64 | {"shared_layers": 0, "steps": 50_000},
     "madgan-celeba": _MADGAN_64 | {"steps": 80_000},
@@ -151,10 +152,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "size": 32,
         "generator_width": 128,
         "discriminator_width": 128,
-        "core": "ct-semi",
         "labels": 4_000,
-        "consistency": 1.0,
-        "flip": True,
+        "ct-semi": {"consistency": 1.0, "flip": True},
         "generator_rate": 3e-4,
         "discriminator_rate": 3e-4,
         "schedule": "linear",
@@ -166,4 +165,4 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cesgan-celeba-hq": _CESGAN_RESNET
     | {"size": 256, "generator_width": 64, "discriminator_width": 64, "batch_size": 16},
 }
-"""Settings by preset. A method's own, such as InfoGAN's `codes`, applies to it alone."""
+"""Settings by preset. A method's own stand under its name, and reach no other."""

@@ -1,174 +1,143 @@
-"""The named methods, each a composition of parts."""
+"""The named methods: a row for each, with its defaults for each kind of data."""
 
-import dataclasses
-from collections.abc import Callable
 from typing import Any
 
-import flax.linen as nn
 import optax
 
 from madgan_jax import adversaries
-from madgan_jax.adversaries import Adversary
-from madgan_jax.core import distances
-from madgan_jax.core.gan import GAN, compose
-from madgan_jax.core.selection import Selection
-from madgan_jax.errors import unknown
-from madgan_jax.generators.mixture import Generator
+from madgan_jax.methods.ensemble import Ensemble
+from madgan_jax.methods.method import Method, Values
+from madgan_jax.methods.model import Problem
 
-Body = nn.Module | Callable[[type[Adversary]], nn.Module]
-"""A discriminator's body, or a function that gives one for each kind of cost."""
+COSTS: dict[str, Method] = {}
+"""The methods with one adversary, any of which can be a part of CES-GAN."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Method:
-    """One cost with its usual settings. Call it to get a `GAN`.
-
-    Attributes:
-        cost: The adversary, whose fields are the method's own settings.
-        defaults: Where the method departs from the defaults of `compose` and of its cost.
-    """
-
-    cost: type[Adversary]
-    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
-
-    def __call__(self, generator: Generator, discriminator: Body, **settings: Any) -> GAN:
-        """Build the GAN.
-
-        Args:
-            generator: A Flax module, copied for each generator, or a shared trunk and a head.
-            discriminator: A Flax module from examples to features.
-            **settings: `discriminator_optimizer`, `discriminator_steps`, the fields of the
-                method's cost, and the keywords of `compose`.
-        """
-        settings = self.defaults | settings
-        own = _take(settings, ["discriminator_optimizer", "discriminator_steps", *self.options])
-        return compose(generator, self.adversary(discriminator, **own), **settings)
-
-    def adversary(self, discriminator: Body, **settings: Any) -> Adversary:
-        """This method's cost on a body, to be composed with others."""
-        body = discriminator if isinstance(discriminator, nn.Module) else discriminator(self.cost)
-        fields = {name.removeprefix("discriminator_"): value for name, value in settings.items()}
-        return self.cost(body, **fields)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The settings that are this method's own, with their types."""
-        common = field_types(Adversary)
-        return {name: kind for name, kind in field_types(self.cost).items() if name not in common}
+def _row(name: str, *arguments: Any, **declarations: Any) -> Method:
+    COSTS[name] = Method(*arguments, name=name, **declarations)
+    return COSTS[name]
 
 
-RULES = {
-    "paper": Selection(),
-    "duel": Selection(
-        distance=distances.log_energy, reference="core", core_probability=0.2, optimizers="separate"
-    ),
-}
-"""The named selection rules."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Ensemble:
-    """CES-GAN: several costs, and a selection among their updates. Call it to get a `GAN`."""
-
-    defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
-
-    def __call__(self, generator: Generator, discriminator: Body, **settings: Any) -> GAN:
-        """Build the GAN.
-
-        Args:
-            generator: A Flax module, copied for each generator, or a shared trunk and a head.
-            discriminator: The body of each cost that is given by name. Each gets its own weights.
-            **settings: `core`, an `Adversary` or the name of a method; `auxiliaries`, a list of
-                such in the order in which they are tried; `selection`, a `Selection` or the name
-                of one in `RULES`, and any of its fields; `discriminator_optimizer` for the named
-                costs, `discriminator_steps` and the settings of a named core; and the keywords of
-                `compose`.
-        """
-        settings = self.defaults | settings
-        core, auxiliaries, selection = map(settings.pop, ("core", "auxiliaries", "selection"))
-        shared = _take(settings, ["discriminator_optimizer"])
-        options = {} if isinstance(core, Adversary) else _lookup(COSTS, core, "cost").options
-        cores = _take(settings, ["discriminator_steps", *options])
-        changes = _take(settings, field_types(Selection))
-        if isinstance(changes.get("distance"), str):
-            changes["distance"] = _lookup(distances.DISTANCES, changes["distance"], "distance")
-        rule = _lookup(RULES, selection, "selection") if isinstance(selection, str) else selection
-
-        def build(part: str | Adversary, **own: Any) -> Adversary:
-            if isinstance(part, Adversary):
-                return part
-            return _lookup(COSTS, part, "cost").adversary(discriminator, **shared, **own)
-
-        return compose(
-            generator,
-            build(core, **cores),
-            [build(auxiliary) for auxiliary in auxiliaries],
-            selection=dataclasses.replace(rule, **changes),
-            **settings,
-        )
-
-
-def field_types(kind: type) -> dict[str, Any]:
-    return {field.name: field.type for field in dataclasses.fields(kind)}
-
-
-def _take(settings: dict[str, Any], names: Any) -> dict[str, Any]:
-    """Move the named entries out of `settings`."""
-    return {name: settings.pop(name) for name in names if name in settings}
-
-
-def _lookup(table: dict[str, Any], name: str, kind: str) -> Any:
-    if name not in table:
-        raise unknown(kind, name, table)
-    return table[name]
-
-
-def _trained_by(optimizer: optax.GradientTransformation) -> dict[str, Any]:
+def _trained_by(optimizer: optax.GradientTransformation) -> Values:
     return {"generator_optimizer": optimizer, "discriminator_optimizer": optimizer}
+
+
+def _balanced_tables(problem: Problem) -> Values:
+    rows, (columns,) = problem.examples, problem.shape
+    is_wide = columns > 128  # Fitting a GMM takes the cube of the columns.
+    return {
+        "nets": "relu" if is_wide else "placed",
+        "code_size": 16 if is_wide else 0,
+        # Each generator's Gaussian costs the discriminator the square of the columns.
+        "generators": min(32, max(4, 2**13 // columns**2)),
+        "generator_width": 128,
+        "generator_rate": 1e-3,
+        "batch_size": 256,
+        "evenness": 0.5,
+        "separation": 0.0,
+        # R1 blurs the data, and this is the squared error that a kernel estimate would make.
+        "gamma": float(f"{rows ** (-4 / (columns + 4)):.2g}"),
+        # On a small table, long training memorises the rows.
+        "steps": min(max(200, round(rows**2 // 150, -2)), 8_000 if columns <= 2 else 12_000),
+    }
+
+
+def _balanced_images(problem: Problem) -> Values:
+    # A discriminator memorises a small set unless it is augmented.
+    augmented = {"shift": 0.1, "agreement": 0.5} if problem.examples < 20_000 else {}
+    return augmented | {
+        "generators": 16,
+        "code_size": 32,
+        "discriminator_norm": True,
+        "generator_rate": 1.5e-3,
+        "discriminator_rate": 1.5e-3,
+        "gamma": 0.1,
+        "steps": problem.steps(80),
+    }
+
+
+def _penalised_tables(problem: Problem) -> Values:
+    """A gradient penalty keeps the modes, so it tolerates Fourier features and high learning rates.
+
+    Without one, those features trap the generators on the modes that they meet first.
+    """
+    return {
+        "nets": "fourier",
+        "generator_width": 128,
+        "generator_rate": 3e-3,
+        "discriminator_rate": 3e-3,
+        "beta1": 0.5,
+        "penalty": 0.15,
+        "steps": 20_000,
+    }
+
+
+def _labelled_images(problem: Problem) -> Values:
+    return {
+        "generator_width": 16,
+        "dropout": 0.3,
+        "generator_rate": 1e-3,
+        "beta1": 0.5,
+        "consistency": 30.0,
+        "steps": problem.steps(40),
+    }
 
 
 _CLIPPED = _trained_by(optax.rmsprop(5e-5))
 _PENALISED = _trained_by(optax.adam(1e-4, b1=0.5, b2=0.9))
+_FOURIER = {"tables": _penalised_tables}
 
-balanced = Method(
-    adversaries.Balancing, {"generators": 16} | _trained_by(optax.adam(5e-4, b1=0.0, b2=0.99))
+balanced = _row(
+    "balanced",
+    adversaries.Balancing,
+    {"generators": 16} | _trained_by(optax.adam(5e-4, b1=0.0, b2=0.99)),
+    tuned={"tables": _balanced_tables, "images": _balanced_images},
+    unfit=("pairs",),
 )
-madgan = Method(adversaries.Identifying, {"generators": 3})
-madgan_sim = Method(adversaries.Competing, {"generators": 3})
-magan = Method(adversaries.Standard, {"generators": 3})
-gan = Method(adversaries.Standard)
-wgan = Method(adversaries.Wasserstein, _CLIPPED)
-wgan_gp = Method(adversaries.GradientPenalty, _PENALISED)
-ct_gan = Method(adversaries.Consistency, _PENALISED)
-ct_semi = Method(adversaries.Classifying, _trained_by(optax.adam(3e-4, b1=0.5)))
-began = Method(adversaries.Equilibrium)
-gogan = Method(adversaries.Margin, _CLIPPED)
-unrolled = Method(adversaries.Unrolled)
-modereg = Method(adversaries.ModeRegularized)
-infogan = Method(adversaries.Information)
-r3gan = Method(adversaries.Relativistic, _trained_by(optax.adam(2e-4, b1=0.0, b2=0.99)))
+madgan = _row("madgan", adversaries.Identifying, {"generators": 3})
+madgan_sim = _row("madgan-sim", adversaries.Competing, {"generators": 3})
+magan = _row("magan", adversaries.Standard, {"generators": 3})
+gan = _row("gan", adversaries.Standard)
+wgan = _row("wgan", adversaries.Wasserstein, _CLIPPED, fixed={"optimizer": "rmsprop"})
+wgan_gp = _row("wgan-gp", adversaries.GradientPenalty, _PENALISED, tuned=_FOURIER)
+ct_gan = _row("ct-gan", adversaries.Consistency, _PENALISED, tuned=_FOURIER, with_labels="ct-semi")
+ct_semi = _row(
+    "ct-semi",
+    adversaries.Classifying,
+    _trained_by(optax.adam(3e-4, b1=0.5)),
+    tuned={"tables": lambda _: {"dropout": 0.1, "steps": 5_000}, "images": _labelled_images},
+    derived=lambda steps, classes: {"classes": classes},
+    with_labels="ct-semi",
+)
+began = _row("began", adversaries.Equilibrium, unfit=("pairs",))
+gogan = _row(
+    "gogan",
+    adversaries.Margin,
+    _CLIPPED,
+    fixed={"optimizer": "rmsprop"},
+    derived=lambda steps, classes: {"second_stage": max(1, steps // 2)},
+)
+unrolled = _row("unrolled", adversaries.Unrolled)
+modereg = _row("modereg", adversaries.ModeRegularized, unfit=("pairs",))
+infogan = _row("infogan", adversaries.Information, tuned={"pairs": lambda _: {"codes": 3}})
+r3gan = _row(
+    "r3gan",
+    adversaries.Relativistic,
+    _trained_by(optax.adam(2e-4, b1=0.0, b2=0.99)),
+    tuned=_FOURIER,
+    fixed={"beta1": 0.0},
+)
 cesgan = Ensemble(
-    _PENALISED | {"core": "ct-gan", "auxiliaries": ["gan", "began"], "selection": "duel"}
+    COSTS,
+    _PENALISED | {"core": "ct-gan", "auxiliaries": ["gan", "began"], "selection": "duel"},
+    "cesgan",
 )
 
-COSTS = {
-    "balanced": balanced,
-    "madgan": madgan,
-    "madgan-sim": madgan_sim,
-    "magan": magan,
-    "gan": gan,
-    "wgan": wgan,
-    "wgan-gp": wgan_gp,
-    "ct-gan": ct_gan,
-    "ct-semi": ct_semi,
-    "began": began,
-    "gogan": gogan,
-    "unrolled": unrolled,
-    "modereg": modereg,
-    "infogan": infogan,
-    "r3gan": r3gan,
-}
-"""The methods with one adversary, any of which can be a part of CES-GAN."""
-
-METHODS: dict[str, Method | Ensemble] = {**COSTS, "cesgan": cesgan}
+METHODS: dict[str, Method | Ensemble] = {**COSTS, cesgan.name: cesgan}
 """Every method, by its name on the command line."""
+
+
+def method_for(name: str | None, usual: str, labelled: bool) -> Method | Ensemble:
+    """The method that is named, or else the `usual` one of the data's kind."""
+    method = METHODS[name or (ct_semi.name if labelled else usual)]
+    return METHODS[(labelled and getattr(method, "with_labels", None)) or method.name]

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -11,10 +12,11 @@ from jax.sharding import Mesh
 from madgan_jax.errors import MadganError
 from madgan_jax.files import cache_folder
 
-AXIS = "devices"
+_CPU_FLAGS = Path("/proc/cpuinfo")
+_MOST_COMPILED_BYTES = 2**30
 
 
-def mesh(batch_size: int, count: int | None) -> Mesh:
+def mesh(batch_size: int, count: int | None, axis: str) -> Mesh:
     """`count` devices, or as many as can share the batch evenly; as many from every host."""
     hosts = [jax.local_devices(host) for host in range(jax.process_count())]
     possible = [len(hosts) * n for n in range(1, min(map(len, hosts)) + 1)]
@@ -26,7 +28,7 @@ def mesh(batch_size: int, count: int | None) -> Mesh:
         raise MadganError(f"devices={count} does not divide among {len(hosts)} hosts")
     if batch_size % count:
         raise MadganError(f"batch_size={batch_size} does not divide among {count} devices")
-    return Mesh(np.array([own[: count // len(hosts)] for own in hosts]).ravel(), (AXIS,))
+    return Mesh(np.array([own[: count // len(hosts)] for own in hosts]).ravel(), (axis,))
 
 
 def split_cpu(count: int | None) -> None:
@@ -40,8 +42,7 @@ def has_bfloat16() -> bool:
     """Whether the default device multiplies bfloat16 matrices faster than float32 ones."""
     device = jax.local_devices()[0]
     if device.platform == "cpu":
-        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-        return bool(features.get("AVX512BF16"))
+        return _CPU_FLAGS.exists() and "avx512_bf16" in _CPU_FLAGS.read_text().split()
     if device.platform == "gpu":
         return device.compute_capability.split(".")[0] not in ("5", "6", "7")
     return device.platform == "tpu"
@@ -54,7 +55,8 @@ def compilation_cached() -> Iterator[None]:
         yield
         return
     ours = {
-        "jax_compilation_cache_dir": str(cache_folder("compiled")),
+        "jax_compilation_cache_dir": str(cache_folder("programs")),
+        "jax_compilation_cache_max_size": _MOST_COMPILED_BYTES,
         "jax_persistent_cache_min_compile_time_secs": 0.0,
     }
     theirs = {name: jax.config.values[name] for name in ours}

@@ -3,32 +3,25 @@
 import dataclasses
 import functools
 import itertools
-import math
 import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal
 
 import jax
 import numpy as np
 from jax import Array
+from tqdm.auto import tqdm
 
 from madgan_jax.core.gan import GAN
-from madgan_jax.core.step import State
+from madgan_jax.core.state import State
 from madgan_jax.errors import MadganError
+from madgan_jax.kinds.base import Samples
 from madgan_jax.lowering import lowered
 from madgan_jax.runs import checkpoints
-from madgan_jax.runs.batches import example_batch
-from madgan_jax.runs.build import build
-from madgan_jax.runs.config import Config
+from madgan_jax.runs.config.schema import Config
 from madgan_jax.runs.folder import Folder
-
-
-class Samples(NamedTuple):
-    """Examples in the data's own units, and the index of the generator that made each."""
-
-    samples: np.ndarray
-    generator: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +32,7 @@ class Run:
         path: The run's folder.
         config: Its settings, and a description of its data.
         gan: The pure functions. They work in the networks' units; see `config.data.units`.
-        state: The state at the last checkpoint.
+        state: The state at the checkpoint that was opened.
     """
 
     path: Path
@@ -56,8 +49,13 @@ class Run:
         """The generators that have any weight in the mixture."""
         return np.flatnonzero(self.state.weights).tolist()
 
+    @property
+    def log(self) -> list[dict[str, Any]]:
+        """The rows of `metrics.jsonl`."""
+        return Folder(self.path).read_log()
+
     def sample(self, n: int, seed: int = 0, generator: int | None = None) -> np.ndarray:
-        """`n` examples in the data's own units: uint8 NHWC images, or float64 rows.
+        """`n` examples in the data's own units: uint8 NHWC images, float64 rows, or fields.
 
         They come from the mixture, or from one generator. A larger `n` extends the same sequence.
         """
@@ -85,12 +83,12 @@ class Run:
 
     @functools.cached_property
     def _answer(self) -> Callable[[State, Array, np.ndarray], Array]:
-        step = self.gan.step
+        parts = self.gan.parts
 
         def answer(state: State, key: Array, packed: np.ndarray) -> Array:
-            z = step.adversaries[0].variations(step.generators.latent(key))
+            z = parts.adversaries[0].variations(parts.generators.latent(key))
             image = self.config.data.units.unpack(packed).repeat(len(z), 0)
-            outputs, _ = step.generators.apply(state.sampled, key, z, image, train=False)
+            outputs, _ = parts.generators.apply(state.sampled, key, z, image, train=False)
             return outputs.reshape(-1, 1, *outputs.shape[2:])
 
         return jax.jit(lowered(answer))
@@ -111,7 +109,7 @@ class Run:
 
     @property
     def _block_size(self) -> int:
-        return min(4096, max(1, 2**18 // math.prod(self.config.data.shape)))
+        return self.config.data.block_size()
 
     @functools.cached_property
     def _on_device(self) -> State:
@@ -130,7 +128,7 @@ class Run:
         weights = np.asarray(self.state.weights, np.float64)
         choices = np.random.default_rng(seed)
         sources = [self._blocks(seed, i, i) for i in range(self.generators)]
-        nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.shape)))
+        nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.output_shape)))
         spare = [nothing] * self.generators
         for start in range(0, n, self._block_size):
             size = min(self._block_size, n - start)
@@ -145,27 +143,46 @@ class Run:
             yield Samples(samples, chosen)
 
 
-def load(path: str | os.PathLike[str], gan: GAN | None = None) -> Run:
-    """Open a run at its newest checkpoint. Its data is not needed.
+def load(
+    path: str | os.PathLike[str], gan: GAN | None = None, step: int | Literal["best"] | None = None
+) -> Run:
+    """Open a run. Its data is not needed.
 
     Args:
-        path: The run's folder.
+        path: The run's folder, on a disk or in a bucket.
         gan: For a run that was trained with `gan=`, the same GAN: a run's folder holds no code.
+        step: That of a checkpoint, or "best" for the one with the lowest logged `score`. By default
+            the newest, or the one before if that is damaged.
     """
-    folder = Folder(Path(path).expanduser())
-    config, step = folder.read_config(), checkpoints.latest(folder.checkpoints)
-    if config is None:
-        problem = (
-            "is not a run: it has no config.json" if folder.path.exists() else "does not exist"
-        )
-        raise MadganError(f"{path} {problem}")
-    if step is None:
+    folder = Folder(path)
+    config, saved = folder.config(), checkpoints.steps(folder)
+    if not saved:
         raise MadganError(f"{path} has no checkpoint yet")
-    if gan is None:
-        if config.model is None:
-            raise MadganError(
-                f"{path} was trained with its own modules; open it with load(path, gan=...)"
-            )
-        gan = build(config)
-    like = jax.eval_shape(gan.init, jax.random.key(0), example_batch(config.data))
-    return Run(folder.path, config, gan, checkpoints.restore(folder.checkpoints, step, like))
+    if step == "best":
+        if not (best := checkpoints.best(folder.read_log(), saved)):
+            raise MadganError(f"{path} has logged no score, so it has no best step")
+        step = best["step"]
+    if step is not None and step not in saved:
+        raise MadganError(f"{path} has no step {step}; choose best, {', '.join(map(str, saved))}")
+    if gan is None and config.model is None:
+        raise MadganError(
+            f"{path} was trained with its own modules; open it with load(path, gan=...)"
+        )
+    gan = gan or config.build()
+    like = jax.eval_shape(gan.init, jax.random.key(0), config.data.example_batch())
+
+    def opened(step: Any, *older: int) -> Run:
+        try:
+            return Run(folder.path, config, gan, checkpoints.restore(folder, step, like))
+        except checkpoints.DamagedError as error:
+            if not older:
+                raise
+            notify(f"{error}; using step {older[0]}")
+            return opened(*older)
+
+    return opened(*saved[::-1]) if step is None else opened(step)
+
+
+def notify(message: str) -> None:
+    """A line on standard error, above any progress bar."""
+    tqdm.write(f"madgan: {message}", sys.stderr)

@@ -1,27 +1,20 @@
 """The examples on the way from one to another."""
 
-import math
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from madgan_jax.core.shard import Shard
-from madgan_jax.data.images import from_pixels
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically
+from madgan_jax.kinds import writers
 from madgan_jax.lowering import lowered
-from madgan_jax.runs.export import refuse_overwriting
-from madgan_jax.runs.pictures import save_images
 from madgan_jax.runs.run import Run
-from madgan_jax.tasks.inputs import load_inputs
+from madgan_jax.tasks.inputs import destination, load_inputs
 from madgan_jax.tasks.projection import STEPS, project
 
 FRAMES = 16
-
-_MILLISECONDS = 80
 
 
 class Point(NamedTuple):
@@ -61,51 +54,38 @@ def interpolate(
     if (a is None) != (b is None):
         raise MadganError("give both ends of the interpolation, or neither")
     run.check(frames, seed, generator)
-    key, generators = jax.random.key(seed), run.gan.step.generators
+    key, generators = jax.random.key(seed), run.gan.parts.generators
     if a is None:
         if generator is None:
             generator = int(jax.random.choice(key, run.generators, p=run.state.weights))
         a, b = (Point(generator, np.asarray(z)) for z in Shard(2).draw(key, generators.latent))
     first, last = _points(run, [a, b], steps=steps, seed=seed, generator=generator)
 
-    shares, shape = np.linspace(0, 1, frames, dtype=np.float32), run.config.data.shape
+    shares = np.linspace(0, 1, frames, dtype=np.float32)
     way = _arc(first.z, last.z, shares)
     generate, variables = jax.jit(lowered(generators.one)), jax.device_put(run.state.sampled)
-    blocks, size = [], min(frames, max(1, 2**18 // math.prod(shape)))
+    blocks, size = [], run.config.data.block_size(frames)
     for start in range(0, frames, size):
         at = np.arange(start, start + size).clip(max=frames - 1)
         outputs = np.asarray(generate(variables, key, way[at], first.generator))
         if last.generator != first.generator:
             others = np.asarray(generate(variables, key, way[at], last.generator))
-            outputs = outputs + shares[at].reshape(-1, *[1] * len(shape)) * (others - outputs)
+            outputs = outputs + ((others - outputs).T * shares[at]).T
         blocks.append(run.config.data.units.restore(outputs))
     return np.concatenate(blocks)[:frames]
 
 
 def export_interpolation(
-    run: Run, a: Any, b: Any, path: str | os.PathLike[str], **options: Any
+    run: Run, a: Any, b: Any, out: str | os.PathLike[str], **options: Any
 ) -> None:
-    """`interpolate`, written as a strip (`.png`), an animation (`.gif`, `.webp`) or an `.npy`."""
-    path = Path(path)
-    suffix = path.suffix.lower()
-    forms = (".png", ".gif", ".webp", ".npy") if len(run.config.data.shape) == 3 else (".npy",)
-    if suffix not in forms:
-        raise MadganError(f"cannot write {path}: these frames go to {', '.join(forms)}")
-    for source in (a, b, run.config.data.source):
-        if isinstance(source, str | os.PathLike):
-            refuse_overwriting(path, os.path.expanduser(source))
+    """`interpolate`, written as an `.npy`; or images as a strip (`.png`) or an animation."""
+    pictures = run.config.data.picture_writers()
+    path = destination(run, out, a, b, what="these frames", forms=[*pictures, ".npy"])
     frames = interpolate(run, a, b, **options)
-    if suffix == ".png":
-        save_images(path, [frames])
-        return
-    with atomically(path) as partial, partial.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, frames)
-            return
-        # There and back, so that the loop has no jump.
-        first, *rest = map(from_pixels, [*frames, *frames[-2:0:-1]])
-        settings = {"duration": _MILLISECONDS, "loop": 0, "lossless": True}
-        first.save(file, suffix[1:], save_all=True, append_images=rest, **settings)
+    if draw := pictures.get(path.suffix.lower()):
+        writers.write_bytes(path, draw([frames]))
+    else:
+        writers.write_arrays(path, len(frames), {"frames": [frames]})
 
 
 def _points(run: Run, ends: list[Any], **options: Any) -> list[Point]:
@@ -116,7 +96,7 @@ def _points(run: Run, ends: list[Any], **options: Any) -> list[Point]:
         found = project(run, np.stack(examples), **options)
         projected = list(map(Point, found.generator.tolist(), found.z))
     points = [end if isinstance(end, Point) else projected.pop(0) for end in ends]
-    shape = jax.eval_shape(run.gan.step.generators.latent, jax.random.key(0)).shape
+    shape = jax.eval_shape(run.gan.parts.generators.latent, jax.random.key(0)).shape
     for generator, z in points:
         run.check(1, 0, generator)
         if np.shape(z) != shape:

@@ -10,8 +10,8 @@ import optax
 from jax import Array
 
 from madgan_jax.core.network import Variables
+from madgan_jax.core.play import Mixture
 from madgan_jax.core.shard import Shard
-from madgan_jax.generators.mixture import Generators
 from madgan_jax.lowering import lowered
 
 _STARTS = 128
@@ -45,12 +45,12 @@ class Inversion:
         variables: Their variables.
         key: Of the starting points.
         batch: How many examples go through a generator at once.
-        varying: For a table, the columns that are not constant. Only they count.
+        varying: The columns or channels that are not constant, if only they count.
     """
 
     def __init__(
         self,
-        generators: Generators,
+        generators: Mixture,
         variables: Variables,
         key: Array,
         batch: int,
@@ -105,7 +105,7 @@ class Inversion:
         return self._counted(self._generators.one(variables, self._key, z, generator))
 
     def _counted(self, examples: Any) -> Any:
-        return examples if self._varying is None else examples * self._varying[None]
+        return examples if self._varying is None else examples * self._varying
 
     def _descent(
         self,

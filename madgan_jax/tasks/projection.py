@@ -1,8 +1,6 @@
 """Find the generator and the z behind given examples."""
 
-import math
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -10,11 +8,10 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically
-from madgan_jax.runs.export import refuse_overwriting
-from madgan_jax.runs.pictures import save_images
+from madgan_jax.kinds import writers
+from madgan_jax.kinds.images import psnr
 from madgan_jax.runs.run import Run
-from madgan_jax.tasks.inputs import load_inputs
+from madgan_jax.tasks.inputs import destination, load_inputs
 from madgan_jax.tasks.inversion import Inversion
 
 STEPS = 300
@@ -31,8 +28,7 @@ class Projection(NamedTuple):
         samples: What `generator` makes of `z`, in the same form.
         generator: The index of each one's generator.
         z: Its latent vector.
-        error: The root mean square difference: in levels of 255, or for a table in the networks'
-            units.
+        error: The root mean square difference: in levels of 255, or else in the networks' units.
     """
 
     targets: np.ndarray
@@ -44,8 +40,7 @@ class Projection(NamedTuple):
     @property
     def psnr(self) -> np.ndarray:
         """For images, each one's peak signal-to-noise ratio in dB; infinite for an exact match."""
-        with np.errstate(divide="ignore"):
-            return 20 * np.log10(255 / self.error)
+        return psnr(self.error)
 
 
 def project(
@@ -66,14 +61,10 @@ def project(
     dataset, units = load_inputs(run, data), run.config.data.units
     among = run.in_use if generator is None else [generator]
     # On a CPU the padding of a batch costs as much as its examples; an accelerator has room for it.
-    most = 2 ** (16 if jax.default_backend() == "cpu" else 20) // math.prod(dataset.shape)
-    batch = max(1, min(most, 256, -(-len(dataset) // len(among))))
-    varying = None
-    if units.columns is not None:
-        bounds = (column.bounds for column in units.columns)
-        varying = np.array([low is None or low != high for low, high in bounds])
+    values = 2 ** (16 if jax.default_backend() == "cpu" else 20)
+    batch = run.config.data.block_size(min(256, -(-len(dataset) // len(among))), values)
     key = jax.random.key(seed)
-    inversion = Inversion(run.gan.step.generators, run.state.sampled, key, batch, varying)
+    inversion = Inversion(run.gan.parts.generators, run.state.sampled, key, batch, units.varying)
 
     parts, size = [], batch * max(8, len(among))
     with tqdm(total=len(dataset), desc="projecting", delay=2, mininterval=1, leave=False) as bar:
@@ -89,24 +80,21 @@ def project(
 
 
 def export_projection(
-    run: Run, data: Any, path: str | os.PathLike[str], **options: Any
+    run: Run, data: Any, out: str | os.PathLike[str], **options: Any
 ) -> Projection:
     """`project`, written as all its fields in an `.npz`, or as a `.png`.
 
     The picture has the first 256 targets in rows, each above its projection.
     """
-    path = Path(path)
-    forms = (".npz", ".png") if len(run.config.data.shape) == 3 else (".npz",)
-    if path.suffix.lower() not in forms:
-        raise MadganError(f"cannot write {path}: this projection goes to {' or '.join(forms)}")
-    dataset = load_inputs(run, data)
-    for source in (dataset.source, run.config.data.source):
-        refuse_overwriting(path, source)
-    found = project(run, dataset, **options)
-    if path.suffix.lower() == ".png":
-        starts = range(0, min(len(dataset), _MOST_SHOWN), _COLUMNS)
-        save_images(path, [images[i : i + _COLUMNS] for i in starts for images in found[:2]])
+    sheet = run.config.data.picture_writers().get(".png")
+    forms = [".npz", ".png"] if sheet else [".npz"]
+    path = destination(run, out, data, what="this projection", forms=forms)
+    found = project(run, data, **options)
+    count = len(found.z)
+    if sheet and path.suffix.lower() == ".png":
+        starts = range(0, min(count, _MOST_SHOWN), _COLUMNS)
+        rows = [images[i : i + _COLUMNS] for i in starts for images in found[:2]]
+        writers.write_bytes(path, sheet(rows))
     else:
-        with atomically(path) as partial, partial.open("wb") as file:
-            np.savez(file, **found._asdict())
+        writers.write_arrays(path, count, {name: [x] for name, x in found._asdict().items()})
     return found

@@ -6,17 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image
 from tqdm.auto import tqdm
 
 from madgan_jax.data import folders, images
 from madgan_jax.errors import MadganError
-from madgan_jax.files import atomically
+from madgan_jax.kinds.pairs import Pairs
+from madgan_jax.kinds.writers import new_folder
 from madgan_jax.runs.run import Run
-
-# Sides are rounded to a share of the training size, so that few shapes have to be compiled.
-_STEPS_PER_SIDE = 4
-_LONGEST_IN_SIDES = 8
+from madgan_jax.tasks.inputs import destination
 
 
 def translate(run: Run, image: np.ndarray | str | os.PathLike[str], seed: int = 0) -> np.ndarray:
@@ -29,15 +26,12 @@ def translate(run: Run, image: np.ndarray | str | os.PathLike[str], seed: int = 
         image: A file, or uint8 pixels.
         seed: Of z, if the run has any.
     """
-    _refuse_unpaired(run)
+    pairs = _pairs(run)
     if isinstance(image, str | os.PathLike):
-        image = images.read_image(Path(image))
-    pixels = np.atleast_3d(np.asarray(image))
-    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] > 4:
-        found = f"{pixels.dtype} of shape {pixels.shape}"
-        raise MadganError(f"an image is uint8 [height, width, channels], not {found}")
-    answers = _answers(run, images.as_shown(images.from_pixels(pixels)), seed)
-    return np.stack([np.atleast_3d(np.asarray(answer)) for answer in answers])
+        shown = images.from_pixels(images.read_image(Path(image).expanduser(), range=pairs.range))
+    else:
+        shown = pairs.picture_of(image)
+    return np.stack([np.atleast_3d(np.asarray(x)) for x in pairs.translate(run, shown, seed)])
 
 
 def translate_files(
@@ -47,34 +41,30 @@ def translate_files(
 
     The folder `out` must be new or empty, and is filled only once all are made.
     """
-    _refuse_unpaired(run)
-    source, out = Path(source).expanduser(), Path(out).expanduser().resolve()
-    if not source.exists():
-        raise MadganError(f"{source} does not exist")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise MadganError(f"{out} is not an empty folder; choose another path")
-    album = folders.Album.at(source, folders.walk(source) if source.is_dir() else [str(source)])
+    pairs, album = _pairs(run), folders.open_album(source)
     stems = _stems(album.names)
 
     def write(name: str) -> int:
         with album.open(name) as file:
-            image = images.as_shown(file).copy()
-        answers = _answers(run, image, seed)
+            image = images.as_shown(file, range=pairs.range).copy()
+        answers = pairs.translate(run, image, seed)
         for i, answer in enumerate(answers):
-            path = partial / f"{stems[name]}-{i}.png"
+            path = folder / f"{stems[name]}-{i}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             answer.save(path, compress_level=3)
         return len(answers)
 
-    with atomically(out) as partial, ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    workers = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    with new_folder(destination(run, out, source)) as folder, workers:
         first = write(album.names[0])  # alone, so that the threads do not all compile
-        rest = pool.map(write, album.names[1:])
+        rest = workers.map(write, album.names[1:])
         return first + sum(tqdm(rest, total=len(album.names) - 1, delay=2, leave=False))
 
 
-def _refuse_unpaired(run: Run) -> None:
-    if not run.config.data.inputs:
+def _pairs(run: Run) -> Pairs:
+    if not isinstance(run.config.data, Pairs):
         raise MadganError(f"{run.path} was not trained on pairs:, so it cannot translate")
+    return run.config.data
 
 
 def _stems(names: tuple[str, ...]) -> dict[str, str]:
@@ -88,17 +78,3 @@ def _stems(names: tuple[str, ...]) -> dict[str, str]:
         name: str(path if counts[str(path.with_suffix("")).lower()] > 1 else path.with_suffix(""))
         for name, path in inside.items()
     }
-
-
-def _answers(run: Run, image: Image.Image, seed: int) -> list[Image.Image]:
-    about = run.config.data
-    trained = np.array(about.shape[1::-1])  # width, height
-    sides = np.array(image.size) / trained * (trained / image.size).max()
-    sides = np.rint(sides.clip(max=_LONGEST_IN_SIDES) * _STEPS_PER_SIDE) / _STEPS_PER_SIDE
-    width, height = np.rint(sides * trained).astype(int).tolist()
-    seen = image.convert("L" if about.inputs == 1 else "RGB")
-    pixels = np.atleast_3d(np.asarray(seen.resize((width, height), Image.Resampling.LANCZOS)))
-    return [
-        images.from_pixels(answer).resize(image.size, Image.Resampling.LANCZOS)
-        for answer in run.answers(pixels[None], seed)[:, 0]
-    ]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from madgan_jax import MadganError, data
+from madgan_jax.kinds.tables.units import Columns
 
 ROWS = [[1.5, -2], [3, 4e3], [5.25, 6]]
 
@@ -88,7 +89,7 @@ def test_a_data_frame():
 
 def test_units_keep_small_differences_of_large_numbers_and_constants():
     rows = np.array([[1e12 + i, 0.1] for i in range(7)])
-    units = data.Units.of(data.load(rows))
+    units = Columns.of(data.load(rows))
     inside = units.unpack(units.pack(rows))
     assert (np.diff(inside[:, 0]) > 0).all()
     assert 0.5 < inside[:, 0].std() < 2

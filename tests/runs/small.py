@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import Folder
 
 SETTINGS = {
@@ -26,6 +27,10 @@ def flags(**changes):
 
 def log(path):
     return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
+
+
+def saved(path):
+    return checkpoints.steps(Folder(path))
 
 
 def same_bits(left, right):

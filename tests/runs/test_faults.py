@@ -9,15 +9,13 @@ import signal
 import time
 
 import flax.linen as nn
-import numpy as np
 import pytest
 
 import madgan_jax as mg
 from madgan_jax import cli
-from madgan_jax.data.mixtures import MIXTURES
-from madgan_jax.runs import checkpoints, collapse, pictures
+from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import Folder
-from tests.runs.small import SETTINGS, contents, flags, log, same_bits
+from tests.runs.small import SETTINGS, contents, flags, log, same_bits, saved
 from tests.toys import SGD, point_nets, points
 
 resource = pytest.importorskip("resource", reason="needs POSIX")
@@ -41,16 +39,20 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
 
     def finish(out):
         start(out).join()
-        assert not [*out.rglob("*-tmp*"), *out.rglob(".partial-*")]
+        assert not [*unfinished(out), *out.rglob(".partial-*")]
         return (
             mg.load(out).state,
             log(out),
-            [p.read_bytes() for p in Folder(out).pictures().values()],
+            [(out / name).read_bytes() for name in Folder(out).pictures().values()],
         )
 
     def unfinished(out):
         with contextlib.suppress(FileNotFoundError):
-            return {(p, p.stat().st_mtime_ns) for p in out.glob("checkpoints/*-tmp*")}
+            return {
+                (p, p.stat().st_mtime_ns)
+                for p in out.glob("checkpoints/*")
+                if not (p / "_CHECKPOINT_METADATA").exists()
+            }
 
     def check(out):
         state, *records = finish(out)
@@ -67,10 +69,10 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
         moment, longest_delay = [
             (lambda: True, 1.5),
             (lambda: any(row["time"] > began for row in Folder(out).read_log()), 0.3),  # noqa: B023
-            (lambda: unfinished(out) not in (None, set(), stale), 0.01),  # noqa: B023
+            (lambda: unfinished(out) not in (None, set(), stale), 0),  # noqa: B023
         ][kills % 3]
         while process.is_alive() and not moment():
-            time.sleep(0.005)
+            time.sleep(0.0002)
         process.join(chance.uniform(0, longest_delay))
         process.kill()
         process.join()
@@ -87,7 +89,7 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
 
 @pytest.mark.parametrize(
     ("owner", "name"),
-    [(checkpoints, "save"), (pictures, "draw_samples"), (Folder, "append_log")],
+    [(checkpoints, "save"), (Folder, "write"), (Folder, "append_log")],
     ids=["checkpoint", "picture", "log"],
 )
 # TensorStore's other writes report back to Orbax after the first has failed.
@@ -101,19 +103,21 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(
 
     def cramped(*arguments, **options):
         """The system itself fails the write, part of the way through."""
+        if name == "write" and not arguments[1].endswith(".png"):
+            return write(*arguments)
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         room = (out / "metrics.jsonl").stat().st_size + 20
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
-            write(*arguments, **options)
+            return write(*arguments, **options)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, cramped)
-        with pytest.raises(mg.MadganError, match=r"cannot write to \S+: File too large; the same"):
+        with pytest.raises(mg.MadganError, match=r"cannot write to \S+: .*; the same"):
             mg.train(table, out, **SETTINGS)
-    assert checkpoints.latest(out / "checkpoints") == 8
+    assert saved(out)[-1] == 8
     assert contents(out / "checkpoints/8") == before
     assert same_bits(mg.train(table, out, **SETTINGS).state, table_run.state)
     assert log(out) == log(table_run.path)
@@ -139,25 +143,3 @@ def test_a_collapsed_run_says_so_but_not_while_it_is_young(tmp_path, capsys):
     assert [row.get("collapsed") for row in log(tmp_path)] == [None, True]
     (line,) = capsys.readouterr().err.splitlines()
     assert "collapsed by step 1000, to 0.0%" in line
-
-
-def test_what_counts_as_a_collapse():
-    chance, n = np.random.default_rng(0), collapse.EXAMPLES
-
-    def draw(examples):
-        return examples[chance.integers(len(examples), size=n)]
-
-    ring, grid = (MIXTURES[name].sample(5000, 0) for name in ("ring", "grid"))
-    images = chance.integers(256, size=(500, 8, 8, 3), dtype=np.uint8)
-    table = np.stack([chance.normal(0, 1e9, 500), chance.integers(2, size=500), [0.1] * 500], 1)
-    for real in (ring, grid, images, table, images[:1], images[:3], table[:150], table[:, 1:]):
-        assert min(collapse.diversity(draw(real), draw(real)) for _ in range(10)) > 0.5
-    for samples, real in [
-        (ring[ring[:, 0] > 0.9], ring),
-        (ring[abs(ring[:, 0]) > 0.9], ring),
-        (grid[grid[:, 0] > 3], grid),
-        (images[:16], images),
-        (images[:1], images[:3]),
-        (images[0] * 0.9 + images * 0.1, images),
-    ]:
-        assert collapse.diversity(draw(samples), draw(real)) < collapse.COLLAPSED

@@ -14,9 +14,8 @@ import numpy as np
 import pytest
 
 import madgan_jax as mg
-from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import Folder
-from tests.runs.small import SETTINGS, flags, log
+from tests.runs.small import SETTINGS, flags, log, saved
 from tests.toys import assert_close
 
 # The command, noting how many examples of each batch its host reads and whether it writes.
@@ -59,7 +58,7 @@ def launch(table):
     if not named or not all(entry[0].startswith("127.") for entry in named):
         pytest.skip("this machine's name is not on the loopback interface")
 
-    def start(out, second=(), **changes):
+    def start(out, second=(), first="", **changes):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -69,7 +68,7 @@ def launch(table):
             "MADGAN_HOSTS": "2",
             "MADGAN_COORDINATOR": address,
         }
-        command = [sys.executable, "-c", SPY, "train", table, "--out", out]
+        command = [sys.executable, "-c", first + SPY, "train", table, "--out", out]
         pair = []
         for host, own in enumerate([(), second]):
             process = subprocess.Popen(
@@ -89,7 +88,7 @@ def launch(table):
 
 
 def wait_for_a_checkpoint(pair, out, after):
-    while (checkpoints.latest(out / "checkpoints") or 0) <= after:
+    while max(saved(out), default=0) <= after:
         for process in pair:
             assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
@@ -109,13 +108,13 @@ def test_two_hosts_are_killed_resume_and_agree_with_one(launch, table, tmp_path)
     outputs(pair)
 
     # A signal to the host that does not write stops both, and the other saves.
-    killed_at = checkpoints.latest(out / "checkpoints")
+    killed_at = saved(out)[-1]
     pair = launch(out, steps=10**6, sample_every=10**6)
     wait_for_a_checkpoint(pair, out, killed_at)
     pair[1].terminate()
     outputs(pair)
     assert [process.returncode for process in pair] == [-signal.SIGTERM] * 2
-    assert checkpoints.latest(out / "checkpoints") == log(out)[-1]["step"]
+    assert saved(out)[-1] == log(out)[-1]["step"]
 
     steps = log(out)[-1]["step"] + 8
     pair = launch(out, steps=steps)
@@ -144,6 +143,22 @@ def test_hosts_fail_together(launch, tmp_path):
     assert "another process is training" in first
     assert "host 0 has failed" in second
     assert [process.returncode for process in pair] == [1, 1]
+
+
+@pytest.mark.slow
+def test_sigterm_ends_hosts_that_have_not_begun_to_train(launch, tmp_path):
+    waiting = (
+        "import time; from madgan_jax.runs.training import trainer\n"
+        "trainer.prepare = lambda *_: print('joined', flush=True) or time.sleep(600)"
+    )
+    pair = launch(tmp_path / "run", first=waiting)
+    for process in pair:
+        while "joined" not in (line := process.stdout.readline()):
+            assert line, process.stderr.read()
+    for process in pair:
+        process.terminate()
+    outputs(pair)
+    assert -signal.SIGTERM in [process.returncode for process in pair]
 
 
 def test_a_host_that_is_not_told_its_coordinator(monkeypatch, refusal, tmp_path):

@@ -11,8 +11,9 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import madgan_jax as mg
-from madgan_jax.runs import charts, report
-from madgan_jax.runs.folder import Folder
+from madgan_jax.runs.folder import Folder, picture
+from madgan_jax.runs.report import charts
+from madgan_jax.runs.report import page as report
 from tests.runs.small import SETTINGS
 
 
@@ -46,41 +47,50 @@ def edit(folder, part, **changes):
 
 
 def test_training_leaves_a_page_that_needs_no_other_file(table_run):
-    folder = Folder(table_run.path)
-    page = Page(folder.report)
+    page = Page(table_run.path / "report.html")
     assert "step 12 of 12" in page.text
-    assert page.values("aria-label") == ["discriminator loss", "generator loss", "confusion"]
-    (picture,) = page.values("src") + page.values("href")
-    assert base64.b64decode(picture.partition(",")[2]) == folder.picture(12).read_bytes()
+    curves = ["discriminator loss", "generator loss", "score", "the discriminator's confusion"]
+    assert page.values("alt") == ["samples at step 12", *curves]
+    links = page.values("src") + page.values("href")
+    samples, *drawn = (base64.b64decode(link.partition(",")[2]) for link in links)
+    assert samples == (table_run.path / picture(12)).read_bytes()
+    assert [b"<svg" in chart for chart in drawn] == [True] * 4
 
 
-def test_weights_choices_drops_and_a_collapse_are_shown_if_they_are_logged(copy):
+def test_weights_choices_drops_and_a_collapse_are_shown_if_they_are_logged(copy, monkeypatch):
+    areas, shares = [], charts.shares
+
+    def noting(names, steps, parts):
+        areas.append((names, steps, parts.tolist()))
+        return shares(names, steps, parts)
+
+    monkeypatch.setattr(charts, "shares", noting)
     copy.rewind(0)
     for step, choice, alive in [(2, [0, 1], [True, True]), (4, [0, 0], [True, False])]:
         active = [[True, each] for each in alive]
         row = {"step": step, "time": 0, "weights": [0.25, 0.75], "collapsed": step == 4}
         copy.append_log(row | {"choice": choice, "active": active})
-    report.write_report(copy)
-    page = Page(copy.report)
+    report.write_report(copy, copy.read_log())
+    page = Page(copy.path / "report.html")
     assert "auxiliary 1 was dropped at step 4" in page.text
     assert "have collapsed" in page.text
-    lighter, _, core, _ = (points.split()[:3] for points in page.values("points"))
-    assert (charts.WIDTH, charts.HEIGHT) == (400, 180)
-    assert lighter == ["0.0,135.0", "200.0,135.0", "400.0,135.0"]
-    assert core == ["0.0,90.0", "200.0,90.0", "400.0,0.0"]
+    assert areas == [
+        (["generator 0", "generator 1"], [2, 4], [[0.25, 0.75]] * 2),
+        (["core", "auxiliary 1"], [2, 4], [[0.5, 0.5], [1, 0]]),
+    ]
 
 
 def test_a_long_run_makes_a_page_of_bounded_size(copy):
     noise = np.random.default_rng(0).integers(256, size=(30, 3000, 3), dtype=np.uint8)
-    Image.fromarray(noise).save(copy.picture(13))
+    Image.fromarray(noise).save(copy.path / picture(13))
     for step in range(14, 3000):
         copy.append_log({"step": step, "time": 0, "generator_loss": 1 / step})
         if step % 50 == 0:
-            shutil.copy(copy.picture(13), copy.picture(step))
-    report.write_report(copy)
-    steps = Page(copy.report).values("alt")
+            shutil.copy(copy.path / picture(13), copy.path / picture(step))
+    report.write_report(copy, copy.read_log())
+    steps = Page(copy.path / "report.html").values("alt")[:-4]
     assert (len(steps), steps[0], steps[-1]) == (12, "samples at step 12", "samples at step 2950")
-    assert copy.report.stat().st_size < 400_000
+    assert (copy.path / "report.html").stat().st_size < 500_000
 
 
 def test_a_comparison_shows_what_differs_and_text_stays_text(copy, table_run, tmp_path):
@@ -91,9 +101,9 @@ def test_a_comparison_shows_what_differs_and_text_stays_text(copy, table_run, tm
     page = Page(report.compare([table_run.path, copy.path], tmp_path / "both.html"))
     assert "seed 0 5" in page.text
     assert "batch_size" not in page.text
-    assert len(page.values("src")) == 2
+    assert page.values("alt").count("samples at step 12") == 2
     assert f"from {markup} ({markup}, b, c)" in page.text
-    assert markup in page.values("aria-label")
+    assert markup in page.values("alt")
     assert "marquee" not in dict(page.tags)
 
     with pytest.raises(mg.MadganError, match="not a run"):
@@ -103,9 +113,9 @@ def test_a_comparison_shows_what_differs_and_text_stays_text(copy, table_run, tm
 
 
 def test_tensorboard_reads_each_row_once_after_a_resume(copy, table):
-    shutil.rmtree(copy.checkpoints / "12")
+    shutil.rmtree(copy.path / "checkpoints/12")
     mg.train(table, copy.path, **SETTINGS)
-    events = EventAccumulator(str(copy.events.parent)).Reload().Scalars("generator_loss")
+    events = EventAccumulator(str(copy.path / "tensorboard")).Reload().Scalars("generator_loss")
     assert [event.step for event in events] == [4, 8, 12]
     logged = [row["generator_loss"] for row in copy.read_log()]
     assert [event.value for event in events] == pytest.approx(logged)

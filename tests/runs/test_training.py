@@ -7,26 +7,22 @@ import subprocess
 import sys
 import time
 
+import jax
 import numpy as np
 import pytest
 from PIL import Image
 
 import madgan_jax as mg
-from madgan_jax.methods.presets import PRESETS
-from madgan_jax.runs import checkpoints
-from madgan_jax.runs.build import NETS, build
-from madgan_jax.runs.chunks import Chunk
-from madgan_jax.runs.config import Config
 from madgan_jax.runs.folder import Folder
-from madgan_jax.runs.recorder import row_of
-from madgan_jax.runs.resolve import resolve
-from tests.runs.small import SETTINGS, contents, flags, log, same_bits
+from madgan_jax.runs.training.chunks import Chunk
+from madgan_jax.runs.training.recorder import row_of
+from tests.runs.small import SETTINGS, contents, flags, log, same_bits, saved
 from tests.toys import SGD, assert_close, point_nets, points
 
 
 def test_the_folder(table_run):
     config = json.loads((table_run.path / "config.json").read_text(encoding="utf-8"))
-    assert config["format"] == 1
+    assert config["format"] == 2
     assert {"jax", "flax", "optax"} <= config["versions"].keys()
     assert config["model"]["options"] == {"saturating": False}
     rows = Folder(table_run.path).read_log()
@@ -61,7 +57,7 @@ def test_resuming_after_a_crash_gives_the_same_bits(table, table_run, tmp_path):
     assert mg.load(out).state.step == 8
     assert same_bits(mg.train(table, out, **SETTINGS).state, table_run.state)
     assert log(out) == log(table_run.path)
-    assert sorted(path.name for path in out.glob("checkpoints/*")) == ["12", "8"]
+    assert {path.name for path in out.glob("checkpoints/*")} == set(map(str, saved(table_run.path)))
 
 
 def test_a_finished_run_is_left_alone(table, table_run, madgan):
@@ -95,10 +91,10 @@ def test_a_signal_saves_and_the_same_command_goes_on(number, status, table, tmp_
             pass
         process.send_signal(number)
     assert process.returncode == status
-    saved = checkpoints.latest(out / "checkpoints")
-    assert saved == log(out)[-1]["step"]
-    assert f"step {saved:,} of 1,000,000" in (out / "report.html").read_text(encoding="utf-8")
-    assert mg.train(table, out, steps=saved + 4).state.step == saved + 4
+    last = saved(out)[-1]
+    assert last == log(out)[-1]["step"]
+    assert f"step {last:,} of 1,000,000" in (out / "report.html").read_text(encoding="utf-8")
+    assert mg.train(table, out, steps=last + 4).state.step == last + 4
 
 
 @pytest.mark.slow
@@ -155,10 +151,10 @@ def test_files_that_are_left_out_are_told_of_and_a_run_stays_out_of_its_data(
     (tmp_path / "photos").mkdir()
     for i, image in enumerate(image_run.sample(3)):
         Image.fromarray(image).save(tmp_path / f"photos/{i}.png")
-    (tmp_path / "photos/3.heic").touch()
-    assert "within the data" in refusal("train", tmp_path, "--out", tmp_path / "run")
+    (tmp_path / "photos/3.raw").touch()
+    assert "inside the data" in refusal("train", tmp_path, "--out", tmp_path / "run")
     mg.train(tmp_path / "photos", tmp_path / "run", progress=False, **SETTINGS | {"steps": 4})
-    assert "left out 1 of the data's files, such as 3.heic" in capsys.readouterr().err
+    assert "left out 1 of the data's files, such as 3.raw" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -169,7 +165,7 @@ def test_files_that_are_left_out_are_told_of_and_a_run_stays_out_of_its_data(
             ["ring", "--set", "batchsize=3"],
             "unknown setting 'batchsize'; did you mean 'batch_size'?",
         ),
-        (["ring", "--set", "penalty=3"], "unknown setting 'penalty'"),
+        (["ring", "--set", "penalty=3"], "penalty is not a setting of balanced"),
         (["ring", "--set", "steps"], "'steps' is not KEY=VALUE"),
         (["ring", "--steps", "0"], "steps=0: input should be greater than 0"),
         (["ring", "--set", "generator_rate=nan"], "generator_rate=nan"),
@@ -199,41 +195,63 @@ def test_a_run_refuses_other_settings_data_and_folders(table, table_run, refusal
     assert contents(table_run.path) == before
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_resolves(preset, madgan, tmp_path):
-    count, data = PRESETS[preset].get("labels", 2), tmp_path / "images.npz"
-    np.savez(data, images=np.zeros((count, 32, 32, 3), np.uint8), labels=np.arange(count) % 2)
-    Image.new("RGB", (64, 32)).save(tmp_path / "pair.png")
-    forms = {"tables": "grid", "images": data, "pairs": f"pairs:{tmp_path}/pair.png"}
-    data = forms[NETS[PRESETS[preset]["nets"]].kind]
-    config = json.loads(
-        madgan("train", data, "--preset", preset, "--out", tmp_path / "run", "--dry-run")
-    )
-    settings = config["training"] | config["model"] | config["model"]["options"]
-    assert all(settings.get(name, value) == value for name, value in PRESETS[preset].items())
-    assert not (tmp_path / "run").exists()
+def test_a_changed_file_is_named(image_run, tmp_path, refusal):
+    (photos := tmp_path / "photos").mkdir()
+    for i, image in enumerate(image_run.sample(3)):
+        Image.fromarray(image).save(photos / f"{i}.png")
+    run = mg.train(photos, tmp_path / "run", **SETTINGS | {"steps": 4})
+    shutil.copy(photos / "0.png", photos / "new.png")
+    assert "new.png was added" in refusal("train", photos, "--out", run.path)
 
 
-@pytest.mark.parametrize("method", mg.METHODS)
-def test_every_method_is_built_again_from_its_stored_settings(method, tmp_path):
-    settings = {"method": method, "labels": 2 if method == "ct-semi" else None}
-    for name, examples in [("a.npz", points()), ("b.npz", np.zeros((8, 8, 8, 1), np.uint8))]:
-        np.savez(tmp_path / name, data=examples, labels=np.arange(8) % 2)
-        _, config, gan = resolve(tmp_path / name, settings, None, None)
-        stored = Config.model_validate_json(config.model_dump_json())
-        assert stored == config
-        again = build(stored).step
-        assert list(map(type, again.adversaries)) == list(map(type, gan.step.adversaries))
-        assert again.selection == gan.step.selection
-        assert (again.generators.count > 1) == (
-            mg.METHODS[method].defaults.get("generators", 1) > 1
-        )
+def test_intervals_follow_a_new_total_unless_they_were_chosen(table, tmp_path, madgan):
+    settings = {k: v for k, v in SETTINGS.items() if k != "checkpoint_every"}
+    assert mg.train(table, tmp_path, **settings).config.training.checkpoint_every == 4
+    text = madgan("train", table, "--out", tmp_path, "--steps", 40_000, "--dry-run")
+    training = json.loads(text)["training"]
+    assert (training["checkpoint_every"], training["sample_every"]) == (4_000, 1_000)
 
 
-def test_a_method_keeps_what_is_its_own_under_anothers_preset(madgan, tmp_path):
-    arguments = ["gmm1d", "--preset", "madgan-gmm1d", "--out", tmp_path, "--dry-run", "--method"]
-    wgan, infogan = (
-        json.loads(madgan("train", *arguments, m))["model"] for m in ("wgan", "infogan")
-    )
-    assert (wgan["optimizer"], wgan["generators"], wgan["latent"]) == ("rmsprop", 1, "uniform")
-    assert infogan["options"]["codes"] == 5
+def test_gogans_first_stage_stays_frozen_when_a_run_is_extended(tmp_path):
+    settings = SETTINGS | {"method": "gogan", "discriminator_steps": 1, "steps": 4}
+    short = mg.train(points(), tmp_path, **settings)
+    longer = mg.train(points(), tmp_path, steps=16)
+    assert same_bits(longer.state.adversaries[0].memory, short.state.adversaries[0].memory)
+    assert not same_bits(longer.state.generator, short.state.generator)
+
+
+def test_a_wrapped_step_trains_on_all_devices_and_adds_to_the_log(tmp_path):
+    gan = mg.madgan(*point_nets(normalize=True), **SGD)
+
+    def step(state, key, batch):
+        state, info = gan.step(state, key, batch)
+        return state, info | {"twice": 2 * info["generator_loss"]}
+
+    plain = mg.train(points(), tmp_path / "plain", gan=gan, steps=3, devices=1)
+    wrapped = mg.train(points(), tmp_path / "wrapped", gan=gan._replace(step=step), steps=3)
+    assert_close(wrapped.state, plain.state)
+    assert wrapped.log[0]["twice"] == pytest.approx(2 * plain.log[0]["generator_loss"], 1e-3)
+    assert_close(*(mg.assign(run, points()).probabilities for run in (wrapped, plain)))
+
+
+def test_build_gives_what_train_trains(table, table_run):
+    setup = mg.build(table, **SETTINGS)
+    assert setup.config == table_run.config
+    state, step = setup.init(), jax.jit(setup.gan.step)
+    for number in range(12):
+        state, _ = step(state, setup.key(number), setup.batch(number))
+    assert_close(state, table_run.state, 1e-4)
+    np.testing.assert_allclose(setup.run(state).sample(4), table_run.sample(4), rtol=1e-3)
+
+
+def test_many_generators_leave_short_rows_in_the_log(tmp_path):
+    settings = SETTINGS | {"generators": 100, "shared_layers": -1, "steps": 4}
+    (row,) = mg.train(points(), tmp_path, **settings).log
+    assert len(row["confusion_diagonal"]) == 101
+    assert len(json.dumps(row)) < 2_000
+
+
+def test_a_batch_that_cannot_fit_gets_one_line(tmp_path):
+    images, settings = np.zeros((2, 64, 64, 3), np.uint8), SETTINGS | {"batch_size": 4 * 10**8}
+    with pytest.raises(mg.MadganError, match="batch_size=400000000 does not fit in memory"):
+        mg.train(images, tmp_path, **settings)

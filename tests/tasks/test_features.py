@@ -1,80 +1,13 @@
-"""The discriminator's features: which layers, how they are pooled, and their files."""
+"""The discriminator's features: in which units, and their files."""
 
 import tracemalloc
 
-import flax.linen as nn
-import jax
 import numpy as np
 import pytest
 
-from madgan_jax import nets
-from madgan_jax.core import network
 from madgan_jax.errors import MadganError
-from madgan_jax.tasks.features import export_features, features, layer_features
+from madgan_jax.tasks.features import export_features, features
 from tests.tasks.untrained import images, painter, tabular, untrained
-
-KEY = jax.random.key(0)
-X = np.random.default_rng(0).normal(size=(3, 16, 16, 3)).astype(np.float32)
-
-
-def pooled(x):
-    n, side, _, channels = x.shape
-    cell = max(1, side // 4)
-    cells = np.reshape(x, (n, side // cell, cell, side // cell, cell, channels))
-    return cells.max((2, 4)).reshape(n, -1)
-
-
-def jittered(module):
-    """Variables of the right shapes, with running statistics unlike any batch's."""
-    random = np.random.default_rng(0)
-    like = jax.eval_shape(lambda: network.init(module, KEY, X))
-
-    def draw(path, leaf):
-        return np.float32(random.uniform(-0.3, 0.3, leaf.shape) + ("'var'" in str(path)))
-
-    return jax.tree.map_with_path(draw, like)
-
-
-def test_every_layer_of_dcgan_after_its_activation():
-    body = nets.dcgan_discriminator((32, 32, 3), width=2, dropout=0.5)
-    variables = jittered(body)
-
-    @jax.jit
-    def both(v):
-        parts = [network.Chain(body.layers[:depth]) for depth in (1, 2, 3)]
-        layers = [network.apply(part, v, KEY, X, train=False)[0] for part in parts]
-        return layer_features(body, v, X), layers
-
-    found, layers = both(variables)
-    np.testing.assert_allclose(found, np.hstack([pooled(x) for x in layers]), atol=1e-6)
-
-
-class Own(nn.Module):
-    """Functions for activations, two branches, lifted transformations, and a flattening."""
-
-    @nn.compact
-    def __call__(self, x):
-        first = nn.gelu(nn.remat(nn.Conv)(2, (3, 3))(x))
-        normed = nn.SpectralNorm(nn.Conv(3, (3, 3), 2))(first, update_stats=False)
-        second = nn.relu(normed + nn.Conv(3, (1, 1), 2)(first))
-        third = nn.tanh(nn.remat(nn.Conv)(2, (3, 3))(second))
-        last = nn.relu(nn.Dense(5)(third.reshape(len(x), -1)))
-        self.sow("truth", "layers", (first, second, third, last))
-        return last
-
-
-def test_a_module_of_the_users_own():
-    variables = {name: tree for name, tree in jittered(Own()).items() if name != "truth"}
-    _, state = jax.jit(lambda v: Own().apply(v, X, mutable="truth"))(variables)
-    *maps, last = state["truth"]["layers"][0]
-    found = jax.jit(lambda v: layer_features(Own(), v, X))(variables)
-    np.testing.assert_allclose(found, np.hstack([*map(pooled, maps), last]), atol=1e-5)
-
-
-def test_cells_cover_a_side_that_four_does_not_divide():
-    ramp = np.arange(7 * 3, dtype=np.float32).reshape(1, 7, 3, 1)
-    found = layer_features(network.Chain(()), {}, ramp)
-    np.testing.assert_array_equal(found, ramp[:, [1, 3, 5, 6]].reshape(1, -1))
 
 
 def test_files_hold_the_features_and_the_labels(tmp_path):
@@ -89,7 +22,7 @@ def test_files_hold_the_features_and_the_labels(tmp_path):
         np.testing.assert_array_equal(written["features"][-2:], np.load(tmp_path / "out.npy"))
     with pytest.raises(MadganError, match="is the data itself"):
         export_features(painter(), tmp_path / "data.npz", tmp_path / "data.npz")
-    with pytest.raises(MadganError, match=r"go to \.npy or \.npz"):
+    with pytest.raises(MadganError, match=r"go to \.npy, \.npz"):
         export_features(painter(), many, tmp_path / "out.csv")
 
 

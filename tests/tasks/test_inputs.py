@@ -50,7 +50,7 @@ def test_columns_are_matched_by_name(tmp_path):
 
 
 def test_pairs_are_refused():
-    pairs = Dataset(images(2, shape=(12, 12, 6)), "", source="pairs:x", inputs=3)
+    pairs = Dataset(images(2, shape=(12, 12, 6)), "", "pairs", source="pairs:x", inputs=3)
     with pytest.raises(MadganError, match="pairs:x holds pairs"):
         load_inputs(painter(), pairs)
     with pytest.raises(MadganError, match="trained on pairs"):
@@ -60,10 +60,10 @@ def test_pairs_are_refused():
 @pytest.mark.parametrize(
     ("run", "source", "message"),
     [
-        (painter, "ring", "trained on images, but ring holds a table"),
+        (painter, "ring", "trained on images, but ring holds tables"),
         (painter, "nothing.png", "does not exist"),
         (tabular, images(2), "trained on a table, but the array holds images"),
-        (tabular, np.ones((2, 3)), "5 columns, but the array has 3"),
+        (tabular, np.ones((2, 3)), r"shape \(5,\), but the array has \(3,\)"),
     ],
 )
 def test_refusals(run, source, message):

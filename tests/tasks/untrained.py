@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import madgan_jax as mg
-from madgan_jax.runs.resolve import resolve
+from madgan_jax.runs.config import resolve
 from madgan_jax.runs.run import Run
 
 SHAPE = (12, 12, 3)
@@ -26,7 +26,8 @@ def images(n, seed=0, shape=SHAPE):
 
 
 def untrained(data, gan=None, **settings):
-    _, config, gan = resolve(data, settings, gan, None)
+    _, config = resolve.new(data, settings, gan)
+    gan = gan or config.build()
     batch = np.zeros((2, *config.data.shape), np.float32)
     return Run(Path("run"), config, gan, gan.init(jax.random.key(0), batch))
 

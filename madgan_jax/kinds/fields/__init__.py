@@ -1,0 +1,87 @@
+"""Fields and signals: float arrays of any shape, in their own units."""
+
+from typing import Any
+
+import numpy as np
+
+from madgan_jax.data.dataset import Dataset
+from madgan_jax.kinds import base
+from madgan_jax.kinds.base import Case, Kind, Result, Sampler
+from madgan_jax.kinds.fields.plots import panels
+from madgan_jax.kinds.fields.scores import field_scores
+from madgan_jax.kinds.fields.units import Channels
+from madgan_jax.kinds.images import Images
+from madgan_jax.methods.model import Architecture, Problem, Shape
+from madgan_jax.metrics import monitoring
+
+_SHOWN = 8
+
+
+class Fields(Kind):
+    """Arrays whose axes are space or time, but for at most one of channels."""
+
+    noun = "fields"
+    family = "images"
+
+    units: Channels
+
+    @classmethod
+    def measure(cls, dataset: Dataset, standardize: bool) -> dict[str, Any]:
+        return {"units": Channels.of(dataset, standardize)}
+
+    @classmethod
+    def describe(cls, dataset: Dataset) -> list[str]:
+        units, headings = Channels.of(dataset), ("least", "mean", "greatest", "deviation")
+        where = {None: "one channel", 0: "channels first", -1: "channels last"}[units.axis]
+        lines = [f"{len(dataset)} fields, {' x '.join(map(str, dataset.shape))} ({where})"]
+        lines.append(f"{'channel':24}" + "".join(f"{heading:>14}" for heading in headings))
+        for i, values in enumerate(
+            zip(units.low, units.mean, units.high, units.scale, strict=True)
+        ):
+            lines.append(f"{i:<24}" + "".join(f"{value:14.6g}" for value in values))
+        return lines
+
+    @classmethod
+    def draw_data(cls, dataset: Dataset) -> bytes:
+        units = Channels.of(dataset)
+        return panels(units.channels_last(base.spread(dataset, _SHOWN)), units.low, units.high)
+
+    @classmethod
+    def architectures(cls) -> dict[str, Architecture]:
+        from madgan_jax.kinds.fields import nets
+
+        return {"conv": Architecture(nets.generator, nets.discriminator, has_norm=True)}
+
+    @classmethod
+    def defaults(cls, problem: Problem) -> dict[str, Any]:
+        return Images.defaults(problem) | {"nets": "conv"}
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.units.channels_last(np.empty((0, *self.shape))).shape[1:]
+
+    def draw(
+        self,
+        run: Sampler,
+        n: int | None = None,
+        seed: int = 0,
+        generator: int | None = None,
+        dataset: Dataset | None = None,
+    ) -> bytes:
+        samples = run.sample(min(n or _SHOWN, _SHOWN), seed, generator)
+        return panels(self.units.channels_last(samples), self.units.low, self.units.high)
+
+    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, float]:
+        n = max(16, self.block_size(256, 2**24))
+        return monitoring.grid_scores(
+            *map(self.units.pack, (run.sample(n), base.drawn(dataset, n)))
+        )
+
+    def evaluate(self, case: Case) -> Result:
+        n = case.n or max(4, self.block_size(min(len(case.test), 2_048), 2**25))
+        reference, floor = base.drawn(case.test, 2, n)
+        reference = self.units.pack(reference)
+        result = base.beside_floor(
+            case, "fields", lambda samples: field_scores(self.units.pack(samples), reference), floor
+        )
+        return result | {"held_out": case.held_out}

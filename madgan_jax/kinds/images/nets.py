@@ -1,0 +1,30 @@
+"""The networks for images."""
+
+from madgan_jax import nets
+from madgan_jax.methods.model import Architecture
+
+ARCHITECTURES = {
+    "small": Architecture(
+        nets.small_generator,
+        lambda d: nets.small_discriminator(d.shape, d.width, d.norm, d.dropout),
+        has_norm=True,
+    ),
+    "dcgan": Architecture(
+        nets.dcgan_generator,
+        lambda d: nets.dcgan_discriminator(d.shape, d.width, 4, d.norm, d.dropout),
+        has_norm=True,
+    ),
+    "dcgan-residual": Architecture(
+        nets.dcgan_generator,
+        lambda d: nets.residual_discriminator(d.width, d.norm, d.dropout),
+        has_norm=True,
+    ),
+    "ct-small": Architecture(
+        lambda shape, width: nets.dcgan_generator(shape, width, kernel=5),
+        lambda d: nets.dcgan_discriminator(d.shape, d.width, 5, d.norm, d.dropout),
+        has_norm=True,
+    ),
+    "resnet": Architecture(
+        nets.resnet_generator, lambda d: nets.resnet_discriminator(d.shape, d.width, d.dropout)
+    ),
+}

@@ -1,0 +1,1 @@
+"""Views of the log: a web page, and events for TensorBoard."""

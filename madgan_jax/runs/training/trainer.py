@@ -1,0 +1,95 @@
+"""Start a run, or continue one."""
+
+import contextlib
+import os
+from typing import Any
+
+from madgan_jax.core.gan import GAN
+from madgan_jax.core.state import State
+from madgan_jax.data.outputs import refuse_overwriting
+from madgan_jax.errors import MadganError
+from madgan_jax.runs import checkpoints, devices
+from madgan_jax.runs.config import resolve
+from madgan_jax.runs.folder import Folder
+from madgan_jax.runs.run import Run, load
+from madgan_jax.runs.setup import Setup
+from madgan_jax.runs.training import hosts
+from madgan_jax.runs.training.chunks import Stepper
+from madgan_jax.runs.training.loop import run_loop
+from madgan_jax.runs.training.recorder import Recorder
+
+
+def train(
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    gan: GAN | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Do all that `madgan train` does. The same call again resumes, or opens the finished run.
+
+    Args:
+        data: A DATA string, a path, or an array of rows, images or fields.
+        out: The run's folder, on a disk or in a bucket.
+        gan: A GAN of your own, in place of one built from the settings. It is given images in
+            [-1, 1], and standardised tables and fields.
+        progress: Whether to show a progress bar.
+        **settings: Any of those in docs/settings.md, such as `method`, `preset` or `steps`.
+    """
+    return start(data, Folder(out), settings, gan, progress)
+
+
+def start(
+    data: Any,
+    folder: Folder,
+    settings: dict[str, Any],
+    gan: GAN | None = None,
+    progress: bool = True,
+) -> Run:
+    """`train`, with the settings in a dictionary that may hold any name."""
+    hosts.join()
+    with hosts.together():
+        saved = checkpoints.steps(folder)
+        stepper, state = prepare(data, folder, settings, gan)
+    setup, done = stepper.setup, int(state.step) if state else 0
+    if not hosts.all_see(f"{done} {setup.config.settings} {setup.dataset.fingerprint}"):
+        raise MadganError("the hosts differ in their settings or data, or share no run folder")
+
+    if state is None or done < setup.config.training.steps:
+        with devices.compilation_cached(), contextlib.ExitStack() as held:
+            recorder = Recorder(setup, folder)
+            with hosts.together():
+                # A GAN that does not fit the data fails here, before anything is written.
+                state = state or setup.init()
+                if hosts.is_first():
+                    held.enter_context(folder.locked())
+                    if checkpoints.steps(folder) != saved:
+                        raise MadganError(f"another process has just trained in {folder.path}")
+                    recorder.begin(done)
+            state = run_loop(stepper, state, done, recorder, progress)
+    return Run(folder.path, setup.config, setup.gan, state)
+
+
+def prepare(
+    data: Any, folder: Folder, settings: dict[str, Any], gan: GAN | None = None
+) -> tuple[Stepper, State | None]:
+    """Check everything, settle the settings and read any state, without writing to the folder."""
+    if (stored := folder.read_config()) is None:
+        folder.refuse_if_occupied()
+    state = None
+    # Until the first checkpoint there is no work to protect, so the settings may still change.
+    if stored and checkpoints.steps(folder):
+        changes = folder.manifest(stored).changes
+        dataset, config = resolve.resumed(data, settings, gan, stored, changes)
+        gan = gan or config.build()
+        state = load(folder.path, gan).state
+        if (done := int(state.step)) > (steps := config.training.steps):
+            raise MadganError(f"{folder.path} has already taken {done} steps, more than {steps}")
+        if done == stored.training.steps < steps:
+            config = config.model_copy(update={"finished": (*config.finished, done)})
+    else:
+        dataset, config = resolve.new(data, settings, gan)
+    if not folder.scheme:
+        refuse_overwriting(folder.path / "samples", config.data.source, config.data.labels_source)
+    return Stepper.of(Setup(gan or config.build(), config, dataset)), state
