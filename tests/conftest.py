@@ -12,10 +12,6 @@ import pytest
 
 from madgan_jax import cli
 
-jax.config.update(
-    "jax_default_matmul_precision", "highest" if jax.default_backend() != "cpu" else None
-)
-
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=12, help="how often one slow test kills a run")

@@ -8,7 +8,7 @@ import pytest
 import madgan_jax as mg
 from madgan_jax.core.play import Round
 from madgan_jax.runs.build import NETS, Body
-from tests.toys import KEY
+from tests.toys import FAINT, KEY
 
 torch = pytest.importorskip("torch")
 torch_steps = pytest.importorskip("experiments.speed.torch_steps")
@@ -63,18 +63,18 @@ def assert_same(loss, gradient_layers, module, their_loss):
 def test_losses_and_gradients(method, nets, monkeypatch):
     shape, k = (1,) if nets == "mlp" else (32, 32, 3), 3 if method == "madgan" else 1
     real = np.random.default_rng(0).uniform(-1, 1, (4, *shape)).astype(np.float32)
-    body = NETS[nets].discriminator(Body(shape, 2, method == "madgan", 0, False, 1))
+    body = NETS[nets].discriminator(Body(shape, 2, method == "madgan", FAINT, False, 1))
     generator = NETS[nets].generator(shape, 2).split()
     gan = mg.METHODS[method](
         generator, body, generators=k, latent=5, discriminator_optimizer=optax.identity()
     )
-    state, (adversary,) = gan.init(KEY, real), gan.step.adversaries
+    state, (adversary,) = gan.init(KEY, real), gan.parts.adversaries
 
     @jax.jit
     @mg.lowered
     def ours(state):
         (own,) = state.adversaries
-        round = Round(gan.step.generators, state.generator, real, KEY, state.step)
+        round = Round(gan.parts.generators, state.generator, real, KEY, state.step)
         after, d_loss = adversary.update(own, round)
         d_gradient = optax.tree.sub(after.variables.params, own.variables.params)
 

@@ -10,6 +10,8 @@ import optax
 KEY = jax.random.key(0)
 # Adam would hide a gradient of the wrong scale.
 SGD = {"generator_optimizer": optax.sgd(0.05), "discriminator_optimizer": optax.sgd(0.05)}
+# Some costs ask for dropout. This much drops nothing, so devices and references still agree.
+FAINT = 1e-9
 
 
 class Hidden(nn.Module):
@@ -17,22 +19,24 @@ class Hidden(nn.Module):
     dropout: float = 0.0
 
     @nn.compact
-    def __call__(self, x, train):
-        x = nn.Dense(6)(x)
+    def __call__(self, x, *condition, train):
+        x = nn.Dense(6)(jnp.hstack([x, *condition]))
         if self.normalize:
             x = nn.BatchNorm(use_running_average=not train)(x)
         return nn.Dropout(self.dropout, deterministic=not train)(jnp.tanh(x))
 
 
-def point_nets(normalize=False):
+def point_nets(normalize=False, dropout=0.0):
     """A shared trunk with a head, and a discriminator's body, for two columns."""
-    return (Hidden(normalize), nn.Dense(2)), Hidden(normalize)
+    return (Hidden(normalize), nn.Dense(2)), Hidden(normalize, dropout)
 
 
-def image_nets():
+def image_nets(dropout=0.0):
     """The same for 4x4 images of one channel."""
     trunk = nn.Sequential([nn.Dense(8), jnp.tanh, lambda x: x.reshape(-1, 2, 2, 2)])
-    body = nn.Sequential([nn.Conv(2, (3, 3), 2), jnp.tanh])
+    body = nn.Sequential(
+        [nn.Conv(2, (3, 3), 2), jnp.tanh, nn.Dropout(dropout, deterministic=False)]
+    )
     return (trunk, nn.ConvTranspose(1, (2, 2), (2, 2))), body
 
 

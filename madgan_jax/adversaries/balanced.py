@@ -6,6 +6,7 @@ work.
 """
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -32,6 +33,8 @@ _MISSED = 3.0
 
 # Agreement means nothing until the generators differ, so its weight rises over these steps.
 _AGREEMENT_RAMP = 2000
+
+_HEAD = tuple(map(jax.tree_util.DictKey, ("discriminator", "head")))
 
 
 class Logits(NamedTuple):
@@ -140,7 +143,7 @@ class Balancing(Adversary):
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         weights, shares = play.round.mixture_weights, self._shares(play.round)
         fakes, makers = play.route(shares)
-        made = jax.nn.one_hot(makers, len(weights), dtype=weights.dtype)
+        made = jax.nn.one_hot(makers, len(weights), dtype=jnp.float32)
         views = [
             self._augmented(x, play)
             for x in [play.real, fakes] + [play.real] * bool(self.agreement)
@@ -164,7 +167,7 @@ class Balancing(Adversary):
         if self.agreement:
             gap = agreement_loss(real, Logits.of(others[1]), weights, play.round.shard)
             loss += self.agreement * jnp.minimum(1, play.round.step / _AGREEMENT_RAMP) * gap
-        self._remember(play, *lax.stop_gradient((real, fake)), made)
+        self._remember(play, *lax.stop_gradient((real, fake)), makers)
         return loss
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
@@ -172,7 +175,7 @@ class Balancing(Adversary):
         fakes, makers = play.route(shares)
         fake = Logits.of(d(self._augmented(fakes, play)))
         losses = fooling_loss(fake.scores) - self.separation * fake.log_posterior(shares)
-        return (jax.nn.one_hot(makers, len(shares), dtype=shares.dtype) * losses).sum(1).mean()
+        return (jax.nn.one_hot(makers, len(shares), dtype=jnp.float32) * losses).sum(1).mean()
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
         memory, k = state.memory, round.generators.count
@@ -181,16 +184,14 @@ class Balancing(Adversary):
         weights, target, source = move_to_missed(weights, is_time * memory["missed"])
 
         # Copy the source generator's head columns to the revived one.
-        def copy(leaf: Array) -> Array:
-            if leaf.shape[-1:] != (1 + 2 * k,):  # An optimiser may keep other shapes.
+        def copy(path: Any, leaf: Array) -> Array:
+            # An optimiser may keep something of another shape for a parameter.
+            if path[:2] != _HEAD or leaf.shape[-1:] != (1 + 2 * k,):
                 return leaf
             columns = jnp.array([1, 1 + k])
             return leaf.at[..., columns + target].set(leaf[..., columns + source])
 
-        def moved(params: dict[str, Any]) -> dict[str, Any]:
-            own = params["discriminator"]
-            return params | {"discriminator": own | {"head": jax.tree.map(copy, own["head"])}}
-
+        moved = functools.partial(jax.tree.map_with_path, copy)
         state = AdversaryState(
             state.variables._replace(params=moved(state.variables.params)),
             map_moments(moved, state.optimizer, state.variables.params),
@@ -213,9 +214,10 @@ class Balancing(Adversary):
         offsets = play.noise(lambda key: jax.random.uniform(key, (2,), jnp.float32, minval=-1))
         return shifted(examples, self.shift * min(examples.shape[1:3]) * offsets)
 
-    def _remember(self, play: Play, real: Logits, fake: Logits, made: Array) -> None:
+    def _remember(self, play: Play, real: Logits, fake: Logits, makers: Array) -> None:
         """Keep what `rebalance` and `report` need of this batch."""
         memory, shard, weights = play.memory, play.round.shard, play.round.mixture_weights
+        made = jax.nn.one_hot(makers, len(weights), dtype=jnp.float32)
         responsibilities = real.posterior(weights ** (1 + self.rivalry))
         memory["claims"] = shard.mean(responsibilities.mean(0))
 
@@ -239,8 +241,7 @@ class Balancing(Adversary):
             is_real = jax.nn.sigmoid(scores)[:, None]
             return jnp.concatenate([(1 - is_real) * posterior, is_real], 1)
 
-        rows = shard.mean(
-            made.T @ predictions(fake_scores, fake.posterior(self._shares(play.round)))
-        )
+        on_fakes = predictions(fake_scores, fake.posterior(self._shares(play.round)))
+        rows = shard.mean(jax.ops.segment_sum(on_fakes, makers, len(weights)))
         last = shard.mean(predictions(real_scores, responsibilities).mean(0, keepdims=True))
         memory["confusion"] = jnp.concatenate([rows / (rows.sum(1, keepdims=True) + 1e-9), last])

@@ -94,17 +94,20 @@ def _merged(moments: np.ndarray, most: int, prior: np.ndarray) -> np.ndarray:
 
     moments, own, alive = moments.copy(), likelihood(moments), np.ones(len(moments), bool)
     costs = np.stack([costs_with(i) for i in range(len(moments))])
-    best, best_score = moments, -np.inf
+    best, best_score, cheapest = moments, -np.inf, costs.min(1)
     # A merge that loses can lead to others that win, so all are tried.
     for count in range(len(moments), 0, -1):
         if count <= most and (score := own[alive].sum() - worth * count) > best_score:
             best, best_score = moments[alive], score
         if count > 1:
-            i, j = np.unravel_index(costs.argmin(), costs.shape)
+            j = costs[i := int(cheapest.argmin())].argmin()
+            stale = alive & (np.minimum(costs[i], costs[j]) == cheapest)
             moments[i] += moments[j]
             own[i], alive[j] = likelihood(moments[i]), False
             costs[j] = costs[:, j] = np.inf
-            costs[i] = costs[:, i] = costs_with(int(i))
+            costs[i] = costs[:, i] = costs_with(i)
+            cheapest = np.minimum(cheapest, costs[i])
+            cheapest[stale] = costs[stale].min(1)
     return best
 
 

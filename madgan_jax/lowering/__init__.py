@@ -28,7 +28,8 @@ def lowered(function: Callable[P, T], precision: Precision = "float32") -> Calla
     Args:
         function: A pure function of pytrees of arrays. Take gradients inside it.
         precision: With "bfloat16" the operands of each product are rounded to bfloat16. Everything
-            else stays float32, as does a product that asks for a `precision` of its own.
+            else stays float32, as does a product that asks for a `precision` of its own. Float32
+            products ask for the highest precision, which GPUs and TPUs would not give by default.
     """
     if precision not in ("float32", "bfloat16"):
         raise ValueError(f"precision must be 'float32' or 'bfloat16', not {precision!r}")

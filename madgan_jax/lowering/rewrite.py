@@ -32,25 +32,50 @@ class _Substitute(core.Primitive):
         return self.rule(*operands, **params)
 
 
+class _Enclosing(_Substitute):
+    """Stands for a call, loop or branch. It rewrites the body only when the equation is evaluated,
+    since the axes that the body may name are not bound before.
+    """
+
+    def __init__(self, original: core.Primitive, rewritten: Callable[[Any], Any]) -> None:
+        super().__init__(original, original.bind)
+        self.original, self.rewritten = original, rewritten
+
+    def get_bind_params(self, params: Any) -> Any:
+        return self.original.get_bind_params({k: self.rewritten(v) for k, v in params.items()})
+
+
 def _as_function(program: Any, rules: Rules) -> Callable[..., Any]:
-    def replace(equation: Any) -> Any:
-        if rule := rules.get(equation.primitive):
-            return equation.replace(primitive=_Substitute(equation.primitive, rule))
+    return functools.partial(jax.core.eval_jaxpr, _marked(program.jaxpr, rules), program.consts)
+
+
+def _marked(jaxpr: Any, rules: Rules) -> Any:
+    """The program with stand-ins for its affected primitives, fit only to be evaluated."""
+
+    def stand_in(equation: Any) -> core.Primitive:
+        primitive = equation.primitive
+        if rule := rules.get(primitive):
+            return _Substitute(primitive, rule)
         if not _is_affected(equation, rules):
-            return equation
-        if equation.primitive.name in ("checkpoint", "remat2"):
-            return equation.replace(primitive=_Substitute(equation.primitive, recompute))
-        retrace = functools.partial(_retrace, rules=rules)
-        return equation.replace(params={k: retrace(v) for k, v in equation.params.items()})
+            return primitive
+        if primitive.name in ("checkpoint", "remat2"):
+            return _Substitute(primitive, recompute)
+        if primitive.name in ("shard_map", "xla_pmap"):
+            return _Enclosing(primitive, mapped)
+        return _Enclosing(primitive, functools.partial(_retrace, rules=rules))
 
     def recompute(*operands: Any, jaxpr: core.Jaxpr, **_: Any) -> Any:
         # Once differentiated, a `jax.checkpoint` is only a barrier that keeps its body from being
         # merged with the forward pass.
-        body = _as_function(core.ClosedJaxpr(jaxpr, []), rules)
-        return body(*jax.lax.optimization_barrier(operands))
+        return jax.core.eval_jaxpr(
+            _marked(jaxpr, rules), [], *jax.lax.optimization_barrier(operands)
+        )
 
-    jaxpr = program.jaxpr.replace(eqns=[replace(equation) for equation in program.jaxpr.eqns])
-    return functools.partial(jax.core.eval_jaxpr, jaxpr, program.consts)
+    def mapped(param: Any) -> Any:
+        # A map over devices evaluates its body itself, under its own axes.
+        return _marked(param, rules) if isinstance(param, core.Jaxpr) else param
+
+    return jaxpr.replace(eqns=[eqn.replace(primitive=stand_in(eqn)) for eqn in jaxpr.eqns])
 
 
 def _retrace(param: Any, rules: Rules) -> Any:

@@ -11,7 +11,7 @@ from scipy import special
 
 import madgan_jax as mg
 from madgan_jax.adversaries.augment import shifted
-from madgan_jax.adversaries.balanced import Verdict, agreement_loss
+from madgan_jax.adversaries.balanced import Logits, agreement_loss
 from madgan_jax.core.play import Round
 from madgan_jax.core.shard import Shard
 from madgan_jax.generators.weights import move_to_missed, reweighed
@@ -22,14 +22,14 @@ def test_the_losses_against_numpy():
     weights, real = np.array([0.75, 0.25, 0], np.float32), points(8)
     settings = {"evenness": 1.0, "separation": 0.3, "gamma": 2.0, "generators": 3, "latent": 3}
     gan = mg.balanced(point_nets()[0], nn.Dense(4), **settings)
-    state, (adversary,) = gan.init(KEY, real), gan.step.adversaries
+    state, (adversary,) = gan.init(KEY, real), gan.parts.adversaries
     own = state.adversaries[0]
     body = own.variables.params["discriminator"]["body"]
     head = own.variables.params["discriminator"]["head"]
     head["kernel"] = np.random.default_rng(0).normal(size=(4, 7)).astype(np.float32)
-    round = Round(gan.step.generators, state.generator, real, KEY, state.step, weights=weights)
+    round = Round(gan.parts.generators, state.generator, real, KEY, state.step, weights=weights)
     d, play = adversary.bind(own, round)
-    fakes, makers = map(np.asarray, play.route(np.array([0.5, 0.5, 0])))
+    fakes, makers = map(np.asarray, play.route(np.float32([0.5, 0.5, 0])))
     assert makers.tolist() == [0] * 4 + [1] * 4
 
     matrix = np.asarray(body["kernel"]) @ head["kernel"]
@@ -48,7 +48,7 @@ def test_the_losses_against_numpy():
 def test_the_weights_converge_to_the_true_shares_and_a_useless_generator_fades():
     random = np.random.default_rng(0)
     data = random.normal(random.choice([0, 3], 20_000, p=[0.9, 0.1]))
-    densities = Verdict(-np.square(data[:, None] - np.array([0, 3, 30])) / 2, None)
+    densities = Logits(-np.square(data[:, None] - np.array([0, 3, 30])) / 2, None)
 
     def step(weights, _):
         return reweighed(weights, densities.posterior(weights).mean(0), 0.3), None
@@ -96,14 +96,14 @@ def test_training_finds_a_mode_that_the_start_did_not_see():
 
 
 def test_agreement_is_least_for_equal_views_and_does_not_reward_a_monopoly():
-    even, split = jnp.full(2, 0.5), Verdict(8 * jnp.eye(2)[jnp.array([0, 1, 0, 1])], None)
+    even, split = jnp.full(2, 0.5), Logits(8 * jnp.eye(2)[jnp.array([0, 1, 0, 1])], None)
     swapped, monopoly = (
-        Verdict(split.names[:, ::-1], None),
-        Verdict(split.names[:1].repeat(4, 0), None),
+        Logits(split.generators[:, ::-1], None),
+        Logits(split.generators[:1].repeat(4, 0), None),
     )
     losses = [agreement_loss(a, b, even, Shard(4)) for a, b in [(split, split), (split, swapped)]]
     assert losses[0] < 0.01 < 7 < losses[1]
-    mild = Verdict(monopoly.names / 4, None)
+    mild = Logits(monopoly.generators / 4, None)
     assert agreement_loss(mild, mild, even, Shard(4)) > np.log(2)
 
 

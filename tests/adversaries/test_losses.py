@@ -11,7 +11,7 @@ import madgan_jax as mg
 from madgan_jax import adversaries
 from madgan_jax.adversaries.ct_gan import consistency_term
 from madgan_jax.core.play import Round
-from tests.toys import KEY, assert_close, points
+from tests.toys import FAINT, KEY, assert_close, points
 
 REAL = points(6)
 
@@ -50,7 +50,7 @@ class Game:
         gan = mg.compose(nn.Dense(2), self.adversary, generators=k, latent=3)
         state = gan.init(KEY, REAL)
         (self.own,), self.generator = state.adversaries, state.generator
-        self.round = Round(gan.step.generators, state.generator, REAL, KEY, jnp.int32(step))
+        self.round = Round(gan.parts.generators, state.generator, REAL, KEY, jnp.int32(step))
         self.z = np.asarray(self.bind()[1].z)
         self.fakes = self.generate(self.z)
         self.fake = self.fakes[0]
@@ -162,7 +162,7 @@ def test_wgan_clips():
 def test_gradient_penalty(cost, monkeypatch):
     share = np.linspace(0, 1, 6, dtype=np.float32)[:, None]
     monkeypatch.setattr(mg.Play, "noise", lambda self, sample: share)
-    game = Game(cost)
+    game = Game(cost, body=nn.Sequential([Tanh(), nn.Dropout(FAINT, deterministic=False)]))
     norm = np.sqrt(game.squared_slope(share * REAL + (1 - share) * game.fake))
     game.check(
         game.score(game.fake).mean() - game.score(REAL).mean() + 10 * np.mean((norm - 1) ** 2)

@@ -9,20 +9,19 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 import madgan_jax as mg
-from tests.toys import KEY, SGD, assert_close, pick, point_nets, points
+from tests.toys import FAINT, KEY, SGD, assert_close, pick, point_nets, points
 
 BATCH = points()
 KEYS = jax.random.split(KEY, 2)
 
 # Batch norm is slow to compile. These meet it in each way: in groups, in a head, under a penalty.
-NORMALIZED = ("madgan", "began", "r3gan")
+NORMALIZED = ("madgan", "began", "balanced")
 
 
 def make(name, **settings):
-    method = mg.METHODS[name]
-    if name == "gogan":
-        settings["second_stage"] = 1
-    return method(*point_nets(name in NORMALIZED), generators=2, latent=3, **SGD, **settings)
+    nets = point_nets(name in NORMALIZED, FAINT * (name in ("ct-gan", "ct-semi", "cesgan")))
+    own = {"gogan": {"second_stage": 1}, "balanced": {"gamma": 0.1}}.get(name, {})
+    return mg.METHODS[name](*nets, generators=2, latent=3, **SGD, **own, **settings)
 
 
 def two_steps(gan, state, batch):
@@ -74,6 +73,33 @@ def test_a_step_trains_and_every_transformation_traces(name):
 
     chex.assert_trees_all_equal_shapes_and_dtypes(sharded(name).eval_shape(start, BATCH), expected)
     chex.assert_tree_shape_prefix(on_two_seeds(gan).eval_shape(start, np.stack([BATCH] * 2)), (2,))
+
+
+@pytest.mark.parametrize("name", mg.METHODS)
+def test_a_condition_and_labels_trace_and_keep_their_types_under_x64(name):
+    with jax.enable_x64():
+        wide = BATCH.astype(np.float64)
+        gan, batch = make(name), mg.Batch(wide, wide[:, :1], wide, np.arange(8))
+        state = gan.init.eval_shape(KEY, batch)
+        after, _ = jax.eval_shape(gan.step, state, KEY, batch)
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", mg.METHODS)
+@pytest.mark.parametrize(
+    "batch",
+    [mg.Conditioned(BATCH, BATCH[:, :1]), mg.Labelled(BATCH, BATCH, np.arange(8))],
+    ids=["conditioned", "labelled"],
+)
+def test_a_step_trains_on_each_kind_of_batch(name, batch):
+    gan = make(name)
+    start = gan.init(KEY, batch)
+    state, info = gan.step(start, KEY, batch)
+    before, after = (gan.sample(s, KEY, 8, condition=batch.condition) for s in (start, state))
+    chex.assert_tree_all_finite((info, after))
+    assert not np.array_equal(before, after)
 
 
 @pytest.mark.parametrize(

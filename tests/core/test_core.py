@@ -9,7 +9,7 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax.core.play import Round
-from tests.toys import KEY, SGD, Hidden, assert_close, image_nets, point_nets, points
+from tests.toys import FAINT, KEY, SGD, Hidden, assert_close, image_nets, point_nets, points
 
 BATCH = points()
 
@@ -49,8 +49,8 @@ def test_the_average_starts_short_and_settles_at_its_decay(trained):
 
 def test_each_batch_is_normalised_by_itself(trained):
     gan, (state, *_) = trained
-    round = Round(gan.step.generators, state.generator, BATCH, KEY, state.step)
-    d, _ = gan.step.adversaries[0].bind(state.adversaries[0], round)
+    round = Round(gan.parts.generators, state.generator, BATCH, KEY, state.step)
+    d, _ = gan.parts.adversaries[0].bind(state.adversaries[0], round)
     assert_close(d(jnp.stack([BATCH, 9 * BATCH + 5]))[0], d(BATCH))
 
 
@@ -124,7 +124,7 @@ def test_every_method_learns_images(name):
     }
     # An autoencoder needs a bottleneck, or it reconstructs anything.
     own = {"code": 1} if name == "began" else {}
-    gan = mg.METHODS[name](*image_nets(), latent=4, discriminator_steps=1, **rates, **own)
+    gan = mg.METHODS[name](*image_nets(FAINT), latent=4, discriminator_steps=1, **rates, **own)
 
     @jax.jit
     def train():

@@ -12,14 +12,14 @@ import pytest
 import madgan_jax as mg
 from madgan_jax.core.play import Round
 from madgan_jax.core.shard import Shard
-from tests.toys import KEY, assert_close, point_nets, points
+from tests.toys import FAINT, KEY, assert_close, point_nets, points
 
 BATCH = points(16) + 1
 ADAM = optax.adam(0.02)
 
 
 def make(**settings):
-    nets = point_nets(normalize=True)[0], point_nets()[1]
+    nets = point_nets(normalize=True)[0], point_nets(dropout=FAINT)[1]
     optimizers = {"generator_optimizer": ADAM, "discriminator_optimizer": optax.adam(1e-4)}
     return mg.cesgan(*nets, latent=3, discriminator_steps=1, **optimizers | settings)
 
@@ -28,7 +28,7 @@ class Sequential:
     """Apply an update, measure it, and restore the generator if it fails."""
 
     def __init__(self, gan, state):
-        self.step, self.rule = gan.step, gan.step.selection
+        self.step, self.rule = gan.step, gan.parts.selection
         self.generator, self.optimizer, self.states = (
             state.generator,
             state.optimizer,
@@ -115,7 +115,7 @@ def test_a_dropped_auxiliary_is_not_run():
             jax.debug.callback(lambda: calls.append("generator"))
             return super().generator_loss(d, play)
 
-    gan = make(core="madgan", generators=2, auxiliaries=[Watched(point_nets()[1])])
+    gan = make(core="madgan", generators=2, auxiliaries=[Watched(point_nets(dropout=FAINT)[1])])
     state = gan.init(KEY, BATCH)
     jax.block_until_ready(gan.step(state, KEY, BATCH))
     jax.effects_barrier()
@@ -172,9 +172,9 @@ def test_the_distance_can_be_swapped(optimizers):
     before = gan.init(KEY, BATCH)
     after, info = gan.step(before, KEY, BATCH)
     round = Round(
-        gan.step.generators, after.generator, BATCH, jax.random.split(KEY, 4)[2], before.step
+        gan.parts.generators, after.generator, BATCH, jax.random.split(KEY, 4)[2], before.step
     )
-    fake = gan.step.adversaries[0].bind(after.adversaries[0], round)[1].fake
+    fake = gan.parts.adversaries[0].bind(after.adversaries[0], round)[1].fake
     assert_close(info["distances"][info["choice"]], abs(BATCH.mean() - fake.mean()))
     if optimizers == "normalized":
         assert_close(

@@ -1,13 +1,19 @@
 """Each lowering against XLA's own convolution, to second derivatives."""
 
+import re
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
 
+import madgan_jax as mg
 from madgan_jax.lowering import convolution, lowered, winograd
+from tests.toys import KEY, point_nets
 
 
 def normal(*shape):
@@ -150,3 +156,72 @@ def test_no_convolution_survives_in_loops_branches_or_checkpoints():
     assert "convolution" in jax.jit(jax.grad(loss)).lower(x).as_text()
     assert "convolution" not in jax.jit(lowered(jax.grad(loss))).lower(x).as_text()
     assert_agrees(jax.grad(loss), x)
+
+
+def precisions(function, *arguments):
+    """What the products of the compiled program ask for."""
+    lines = jax.jit(function).lower(*arguments).as_text().splitlines()
+    products = [line for line in lines if re.search(r"stablehlo\.(dot_general|convolution)", line)]
+    return {"".join(re.findall("HIGHEST|HIGH", line)[:1]) or "DEFAULT" for line in products}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "tpu"])
+@pytest.mark.parametrize(("own", "expected"), [(None, "HIGHEST"), ("high", "HIGH")])
+def test_float32_products_ask_for_full_precision_or_their_own(backend, own, expected, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+
+    def loss(x, w, precision=own):
+        y = general(x, w, precision=precision, **LAYERS["dcgan"][2])
+        return jnp.dot(y, w[0, 0].T, precision=precision).sum() ** 2
+
+    arguments = normal(2, 8, 8, 3), normal(4, 4, 3, 4)
+    assert precisions(lowered(jax.grad(loss, (0, 1))), *arguments) == {expected}
+    with jax.default_matmul_precision("bfloat16"):
+        assert precisions(lowered(lambda x, w: loss(x, w, None)), *arguments) == {"DEFAULT"}
+
+
+def test_steps_and_samples_ask_for_full_precision():
+    gan, x = mg.madgan(*point_nets(), latent=2), normal(4, 2)
+    state = gan.init.eval_shape(KEY, x)
+
+    def everything(state):
+        return gan.step(state, KEY, x), gan.sample(state, KEY, 2), gan.parts.posterior(state, x)
+
+    assert precisions(everything, state) == {"HIGHEST"}
+
+
+def summed(x):
+    return lax.psum(x @ x.T, "i")
+
+
+@jax.custom_vjp
+def custom(x):
+    return x @ x.T
+
+
+custom.defvjp(lambda x: (x @ x.T, x), lambda x, g: ((g + g.T) @ x,))
+
+
+def mapped(function):
+    mesh = Mesh(np.array(jax.devices()), ("i",))
+    return jax.shard_map(function, mesh=mesh, in_specs=P("i"), out_specs=P())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        mapped(summed),
+        jax.jit(mapped(lambda x: lax.map(jax.jit(summed), x[None]))),
+        jax.grad(lambda x: mapped(jax.checkpoint(summed))(x).sum()),
+        mapped(lambda x: lax.psum(lax.conv(x[None, None], x[None, None], (1, 1), "SAME"), "i")),
+        lambda x: jax.pmap(summed, "i")(x.reshape(4, 2, 3)),
+        custom,
+        jax.grad(lambda x: custom(x).sum()),
+        lambda x: lax.while_loop(lambda x: (x.T @ x).trace() > 1, lambda x: x @ x.T @ x / 99, x),
+    ],
+    ids=["map", "loop in map", "map's gradient", "convolution", "pmap", "custom", "vjp", "while"],
+)
+@pytest.mark.filterwarnings("ignore:The jitted function .* includes a pmap")
+def test_the_rewrite_reaches_into_maps_and_other_bodies(function):
+    assert_agrees(function, normal(8, 3))
+    assert precisions(lowered(function), normal(8, 3)) == {"HIGHEST"}

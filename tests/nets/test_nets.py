@@ -6,7 +6,7 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax import nets
-from madgan_jax.core import network
+from madgan_jax.adapters import as_network
 from madgan_jax.nets.layers import Dropout, Maxout
 from madgan_jax.nets.residual import _halve
 from madgan_jax.runs.build import NETS, Body
@@ -14,7 +14,7 @@ from tests.toys import KEY
 
 
 def kernels(module, *shape):
-    params = jax.eval_shape(lambda: network.init(module, KEY, np.zeros((2, *shape), np.float32)))
+    params = jax.eval_shape(lambda: as_network(module).init(KEY, np.zeros((2, *shape), np.float32)))
     return [leaf.shape for leaf in jax.tree.leaves(params["params"]) if leaf.ndim > 1]
 
 
@@ -81,5 +81,5 @@ def test_halving_is_the_mean_of_four_with_zeros_beyond_an_odd_edge():
 def test_no_batch_norm_hides_the_pixels_from_a_discriminator(name):
     images = np.zeros((2, 64, 64, 3), np.float32)
     body = NETS[name].discriminator(Body(images.shape[1:], 4, True, 0.0, False, 1))
-    first = jax.eval_shape(lambda: network.init(body, KEY, images))["params"]["layers_0"]
+    first = jax.eval_shape(lambda: as_network(body).init(KEY, images))["params"]["layers_0"]
     assert [set(layer) for layer in first.values()] == [{"kernel", "bias"}]
