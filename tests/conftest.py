@@ -30,6 +30,14 @@ def _private_cache(tmp_path_factory):
 
 
 @pytest.fixture
+def x64():
+    """As with JAX_ENABLE_X64=1."""
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
+
+
+@pytest.fixture
 def madgan(capsys):
     """Run the command in this process, and return what it printed."""
 

@@ -33,7 +33,9 @@ class Linen(Network):
     """A module's `init` and `apply`. It draws the keys that Flax gives a submodule at `path`."""
 
     def __init__(self, module: nn.Module, path: Path = ()) -> None:
-        super().__init__(*(functools.partial(f, module, path) for f in (_init, _apply)))
+        super().__init__(
+            functools.partial(_init, module, path), functools.partial(_apply, module, path)
+        )
         self.module = module
 
     def at(self, path: Path) -> Network:

@@ -27,7 +27,10 @@ class ModeRegularized(Standard):
     allows_patches = False
 
     def networks(self, round: Round) -> dict[str, Network]:
-        return super().networks(round) | {"encoder": self.headed(nn.Dense(round.latent_size))}
+        # Without z, as on pairs, the generators must bring x back from its condition alone.
+        size = round.latent_size
+        head = nn.Dense(size) if size else nn.Sequential([lambda features: features[:, :0]])
+        return super().networks(round) | {"encoder": self.headed(head)}
 
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
         fixed = d.using(lax.stop_gradient(d.variables))

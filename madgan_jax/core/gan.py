@@ -26,7 +26,7 @@ class GAN:
     init: Callable[[Array, Batch | Array], State]
     step: Callable[[State, Array, Any], tuple[State, Info]]
     sample: Callable[..., Array]
-    parts: Parts = dataclasses.field(default=None, repr=False)  # type: ignore[arg-type]
+    parts: Parts = dataclasses.field(default=None, repr=False)  # type: ignore[assignment]
 
     _replace = dataclasses.replace
 

@@ -1,9 +1,7 @@
 """Variables that hold a GMM, and know how to be fitted and moved. No optimiser trains them."""
 
-import abc
-import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -36,35 +34,7 @@ class Move(NamedTuple):
         return centres.at[self.target].set(centre.astype(centres.dtype))
 
 
-class Fitted(abc.ABC):
-    """A pytree node among a network's statistics, which is found by its type."""
-
-    @property
-    @abc.abstractmethod
-    def columns(self) -> int:
-        """The dimension of the points that it is fitted to."""
-
-    @abc.abstractmethod
-    def fitted(self, gmm: GMM) -> Self:
-        """Its value for a GMM with one component for each generator."""
-
-    @abc.abstractmethod
-    def moved(self, move: Move) -> Self:
-        """Its value after a move."""
-
-
-def is_fitted(node: Any) -> bool:
-    return isinstance(node, Fitted)
-
-
-def map_fitted(change: Callable[[Fitted], Fitted], tree: T) -> T:
-    """Apply `change` to each `Fitted` node, and leave the rest."""
-    return jax.tree.map(lambda x: change(x) if is_fitted(x) else x, tree, is_leaf=is_fitted)
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Gaussian(Fitted):
+class Gaussian(NamedTuple):
     """One generator's component: `centre` `[d]`, and `axes` `[d, d]`, a root of its covariance.
 
     In the state they are stacked, but for a copy of one generator such as BEGAN's decoder.
@@ -90,9 +60,7 @@ class Gaussian(Fitted):
         return Gaussian(move.centred(self.centre), move.copied(self.axes))
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Gaussians(Fitted):
+class Gaussians(NamedTuple):
     """A discriminator's copy of all components, with their axes' `inverses` and `GMM.heights`."""
 
     centres: Array
@@ -119,6 +87,19 @@ class Gaussians(Fitted):
     def moved(self, move: Move) -> "Gaussians":
         copied = map(move.copied, (self.inverses, self.heights))
         return Gaussians(move.centred(self.centres), *copied)
+
+
+Fitted = Gaussian | Gaussians
+"""The nodes among a network's statistics that the start and the moves find by their type."""
+
+
+def is_fitted(node: Any) -> bool:
+    return isinstance(node, Fitted)
+
+
+def map_fitted(change: Callable[[Fitted], Fitted], tree: T) -> T:
+    """Apply `change` to each `Fitted` node, and leave the rest."""
+    return jax.tree.map(lambda x: change(x) if is_fitted(x) else x, tree, is_leaf=is_fitted)
 
 
 def _arrays(*values: np.ndarray) -> list[Array]:

@@ -163,15 +163,8 @@ def _pick(stacked: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], stacked)
 
 
-def _apply(
-    network: Network,
-    variables: dict[str, Any],
-    key: Array,
-    inputs: Any,
-    train: bool = True,
-    axis_name: str | None = None,
-) -> tuple[Any, dict[str, Any]]:
-    return network.apply(variables, key, *inputs, train=train, axis_name=axis_name)
+def _apply(network: Network, variables: Any, key: Array, inputs: Any, **mode: Any) -> Any:
+    return network.apply(variables, key, *inputs, **{"train": True, "axis_name": None} | mode)
 
 
 def _routed(

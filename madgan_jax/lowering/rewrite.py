@@ -66,10 +66,10 @@ def _marked(jaxpr: Any, rules: Rules) -> Any:
 
     def recompute(*operands: Any, jaxpr: core.Jaxpr, **_: Any) -> Any:
         # Once differentiated, a `jax.checkpoint` is only a barrier that keeps its body from being
-        # merged with the forward pass.
-        return jax.core.eval_jaxpr(
-            _marked(jaxpr, rules), [], *jax.lax.optimization_barrier(operands)
-        )
+        # merged with the forward pass. It would make all operands vary across devices if one does.
+        pairs = zip(jax.lax.optimization_barrier(operands), operands, strict=True)
+        held = [new if jax.typeof(new) == jax.typeof(old) else old for new, old in pairs]
+        return jax.core.eval_jaxpr(_marked(jaxpr, rules), [], *held)
 
     def mapped(param: Any) -> Any:
         # A map over devices evaluates its body itself, under its own axes.

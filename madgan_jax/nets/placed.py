@@ -75,10 +75,10 @@ class GMMFeatures(nn.Module):
 
     @nn.compact
     def __call__(self, points: Array) -> Array:
-        gmm = self.variable(
-            _COLLECTION, "gmm", Gaussians.standard, self.count, points.shape[1]
+        shape = (self.count, points.shape[1])
+        centres, inverses, heights = self.variable(
+            _COLLECTION, "gmm", Gaussians.standard, *shape
         ).value
-        centres, inverses, heights = gmm.centres, gmm.inverses, gmm.heights
         # [column, generator], with the long axis last for the vector units
         local = jnp.einsum("nd,ked->nek", points, inverses, precision="highest")
         local -= jnp.einsum("kd,ked->ek", centres, inverses, precision="highest")[None]

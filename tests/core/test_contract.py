@@ -76,12 +76,12 @@ def test_a_step_trains_and_every_transformation_traces(name):
 
 
 @pytest.mark.parametrize("name", mg.METHODS)
+@pytest.mark.usefixtures("x64")
 def test_a_condition_and_labels_trace_and_keep_their_types_under_x64(name):
-    with jax.enable_x64():
-        wide = BATCH.astype(np.float64)
-        gan, batch = make(name), mg.Batch(wide, wide[:, :1], wide, np.arange(8))
-        state = gan.init.eval_shape(KEY, batch)
-        after, _ = jax.eval_shape(gan.step, state, KEY, batch)
+    wide = BATCH.astype(np.float64)
+    gan, batch = make(name), mg.Batch(wide, wide[:, :1], wide, np.arange(8))
+    state = gan.init.eval_shape(KEY, batch)
+    after, _ = jax.eval_shape(gan.step, state, KEY, batch)
     chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
     assert {leaf.dtype.name for leaf in jax.tree.leaves(state)} == {"float32", "int32"}
 

@@ -70,11 +70,11 @@ def placed(method, **settings):
 SIDES = np.where(np.arange(200)[:, None] < 160, -1, 1) + 0.1 * points(200)
 
 
+@pytest.mark.usefixtures("x64")
 def test_the_start_sets_the_weights_only_where_they_are_learned():
     for method, weights in [(mg.balanced, [0.8, 0.2, 0]), (mg.began, [1 / 3] * 3)]:
         gan, state = placed(method)
-        with jax.enable_x64():
-            started = gan.parts.start(state, SIDES, 0)
+        started = gan.parts.start(state, SIDES, 0)
         chex.assert_trees_all_equal_shapes_and_dtypes(started, state)
         assert_close(started.weights, np.array(weights))
         centres = started.average.statistics["heads"]["place"]["gmm"].centre

@@ -213,15 +213,26 @@ def mapped(function):
         mapped(summed),
         jax.jit(mapped(lambda x: lax.map(jax.jit(summed), x[None]))),
         jax.grad(lambda x: mapped(jax.checkpoint(summed))(x).sum()),
+        mapped(lambda x: jax.grad(jax.checkpoint(lambda w: summed(x @ w).sum()))(jnp.eye(3))),
         mapped(lambda x: lax.psum(lax.conv(x[None, None], x[None, None], (1, 1), "SAME"), "i")),
         lambda x: jax.pmap(summed, "i")(x.reshape(4, 2, 3)),
         custom,
         jax.grad(lambda x: custom(x).sum()),
         lambda x: lax.while_loop(lambda x: (x.T @ x).trace() > 1, lambda x: x @ x.T @ x / 99, x),
     ],
-    ids=["map", "loop in map", "map's gradient", "convolution", "pmap", "custom", "vjp", "while"],
+    ids=[
+        "map",
+        "loop in map",
+        "map's gradient",
+        "remat",
+        "convolution",
+        "pmap",
+        "custom",
+        "vjp",
+        "while",
+    ],
 )
-@pytest.mark.filterwarnings("ignore:The jitted function .* includes a pmap")
+@pytest.mark.filterwarnings("ignore:The .* includes a pmap")
 def test_the_rewrite_reaches_into_maps_and_other_bodies(function):
     assert_agrees(function, normal(8, 3))
     assert precisions(lowered(function), normal(8, 3)) == {"HIGHEST"}
