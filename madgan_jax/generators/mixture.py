@@ -75,7 +75,7 @@ class Generators:
         """
         inputs, axis, statistics = (z, *condition), None, {}
         for name, network, own in self._keyed(key):
-            apply = functools.partial(_apply, network, **mode)
+            apply = _in_mode(network, **mode)
             part, keys = variables.network(name), jax.random.split(own, self.count)
             if name != "trunk":
                 output, statistics[name] = jax.vmap(apply, (0, 0, axis))(part, keys, inputs)
@@ -102,7 +102,7 @@ class Generators:
         """Each example from its `chosen` generator, at a cost that does not grow with k."""
         inputs, statistics = (z, *condition), {}
         for name, network, own in self._keyed(key):
-            apply, part = functools.partial(_apply, network, **mode), variables.network(name)
+            apply, part = _in_mode(network, **mode), variables.network(name)
             if name == "trunk":
                 output, statistics[name] = apply(part, own, inputs)
             else:
@@ -118,7 +118,7 @@ class Generators:
         for name, network, own in self._keyed(key):
             part = variables.network(name)
             part = part if name == "trunk" else _pick(part, generator)
-            inputs = (_apply(network, part, own, inputs, train=False)[0],)
+            inputs = (_in_mode(network, train=False)(part, own, inputs)[0],)
         return inputs[0]
 
     def sample(
@@ -163,8 +163,11 @@ def _pick(stacked: Any, index: Array | int) -> Any:
     return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], stacked)
 
 
-def _apply(network: Network, variables: Any, key: Array, inputs: Any, **mode: Any) -> Any:
-    return network.apply(variables, key, *inputs, **{"train": True, "axis_name": None} | mode)
+def _in_mode(network: Network, train: bool = True, axis_name: str | None = None) -> Any:
+    """The network's `apply` as a function of `(variables, key, inputs)`, for `vmap`."""
+    return lambda variables, key, inputs: network.apply(
+        variables, key, *inputs, train=train, axis_name=axis_name
+    )
 
 
 def _routed(
