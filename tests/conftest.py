@@ -12,10 +12,6 @@ import pytest
 
 from madgan_jax import cli
 
-jax.config.update(
-    "jax_default_matmul_precision", "highest" if jax.default_backend() != "cpu" else None
-)
-
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=12, help="how often one slow test kills a run")
@@ -31,6 +27,14 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["MADGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def x64():
+    """As with JAX_ENABLE_X64=1."""
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
 
 
 @pytest.fixture
