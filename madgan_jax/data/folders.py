@@ -6,8 +6,10 @@ import dataclasses
 import io
 import json
 import os
+import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -19,7 +21,7 @@ from madgan_jax.data import images, limits, ranges
 from madgan_jax.data.arrays import as_classes, idx_labels
 from madgan_jax.data.dataset import NoTestSplitError, Range, Request
 from madgan_jax.data.store import Decoded
-from madgan_jax.errors import MadganError
+from madgan_jax.errors import MadganError, first_line
 
 SUFFIXES = {end for end, kind in Image.registered_extensions().items() if kind in images.FORMATS}
 _LITTER = {
@@ -27,6 +29,16 @@ _LITTER = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
     "@eadir",  # the thumbnails of a Synology drive
 }
+# zipfile raises RuntimeError for a password or a compression method that it lacks.
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # a zip's flags
 
 HELD_OUT = ("test", "val", "valid", "validation")
@@ -67,21 +79,36 @@ class Album:
 
 def open_album(path: str | os.PathLike[str], files: list[str] | None = None) -> Album:
     """The album of a folder, a zip or one image. `files` spares a second walk of a folder."""
-    path = existing(path)
-    if is_zip(path):
-        archive = zipfile.ZipFile(io.BufferedReader(io.FileIO(path)))
-        entries = members(path, archive)
-        return _album(path, list(entries), lambda name: archive.open(entries[name]))
-    folder = path if path.is_dir() else path.parent
-    names = relative(files_of(path) if files is None else files, folder)
-    return _album(folder, names, lambda name: open(os.path.join(folder, name), "rb"))
+    given, path = path, existing(path)
+    with reading(given):
+        if is_zip(path):
+            archive = zipfile.ZipFile(io.BufferedReader(io.FileIO(path)))
+            entries = members(path, archive)
+            origin, names = path, list(entries)
+        else:
+            origin = path if path.is_dir() else path.parent
+            names = relative(files_of(path) if files is None else files, origin)
+    if not (pictures := sorted(filter(is_image, names))):
+        raise MadganError(f"{path} holds no images")
+    return Album(
+        origin,
+        tuple(pictures),
+        tuple(sorted({*names} - {*pictures})),
+        (lambda name: archive.open(entries[name]))
+        if is_zip(path)
+        else lambda name: open(os.path.join(origin, name), "rb"),
+    )
 
 
-def _album(origin: Path, names: list[str], open_file: Callable[[str], IO[bytes]]) -> Album:
-    pictures = sorted(filter(is_image, names))
-    if not pictures:
-        raise MadganError(f"{origin} holds no images")
-    return Album(origin, tuple(pictures), tuple(sorted({*names} - {*pictures})), open_file)
+@contextlib.contextmanager
+def reading(given: object) -> Iterator[None]:
+    """Lay whatever goes wrong in the block to `given`, in one line."""
+    try:
+        yield
+    except MadganError:
+        raise
+    except _UNREADABLE as error:
+        raise MadganError(f"cannot read {given}: {first_line(error)}") from error
 
 
 def existing(given: str | os.PathLike[str]) -> Path:
@@ -202,6 +229,10 @@ def _listed_classes(album: Album, names: list[str]) -> tuple[str | None, np.ndar
             listed = dict(json.loads(file.read(limits.ZIPPED_IMAGE))["labels"] or ())
             labels = np.array([listed.get(name[start:]) for name in names])
             return index, as_classes(labels) if labels.ndim == 1 else None
+        if re.match(r"\d{5}/img\d", names[0][start:]):
+            raise MadganError(
+                f'{album.origin / index} is not JSON with "labels"; mend or remove it'
+            )
     return None, None
 
 

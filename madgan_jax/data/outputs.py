@@ -75,8 +75,8 @@ def _reached(root: Path) -> Iterator[Path]:
         files = folders.files_of(root)
     parents = {Path(folder) for folder in {os.path.dirname(file) for file in files}}
     inner = {p for parent in parents for p in (parent, *parent.parents) if root in p.parents}
-    links = filter(os.path.islink, [*files, *inner]) if root.is_dir() else files
-    yield from (Path(os.path.realpath(path)) for path in (root, *links))
+    links = filter(os.path.islink, [*files, *map(str, inner)]) if root.is_dir() else files
+    yield from (Path(os.path.realpath(path)) for path in (str(root), *links))
 
 
 def _is_listed(path: Path, manifest: Manifest) -> bool:

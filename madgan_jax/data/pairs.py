@@ -20,8 +20,6 @@ from madgan_jax.errors import MadganError
 
 PREFIXES = ("pairs", "pairs-right")
 
-_SIDE_NAME = re.compile("(train[-_]?)?[ab]/|train[-_].+", re.IGNORECASE)
-
 
 class _Side(NamedTuple):
     album: Album
@@ -80,22 +78,22 @@ def _side_folders(album: Album, part: Part) -> list[str]:
         children[first + slash if slash else ""][name] = place
     names = sorted(filter(None, children), key=lambda name: name[:-1].lower())
     stems = {name: frozenset(_stems(children[name])) for name in names}
-    named = [name for name in names if _SIDE_NAME.fullmatch(name)]
+
+    def called(pattern: str) -> list[str]:
+        return [name for name in names if re.fullmatch(pattern, name[:-1].lower())]
 
     def are_two_squares() -> bool:
-        return not named and all(width == 2 * height for height, width, _ in album.shapes(part))
+        return all(width == 2 * height for height, width, _ in album.shapes(part))
 
     if len(names) == len(children) == 2:
-        if stems[names[0]] & stems[names[1]] or not are_two_squares():
-            return [top + name for name in names]
-        return []
+        are_sides = stems[names[0]] & stems[names[1]] or called("[ab]|train.+")
+        return [top + name for name in names] if are_sides or not are_two_squares() else []
     counts = collections.Counter(stems.values())
     twins = [name for name in names if counts[stems[name]] > 1]
-    # CycleGAN's sets have these folders, with no names in common.
-    lettered = [name for name in names if re.fullmatch("train[-_]?[ab]/", name.lower())]
-    if len(lettered) == 2 or (twins and not are_two_squares()):
-        likely = next(found for found in (lettered, named, twins) if len(found) > 1)
-        first, *_, last = (_folder_of(_Side(album, children[name])) for name in likely)
+    cyclegan, pix2pixhd = called("train[-_]?[ab]"), called("train[-_].+") if twins else []
+    likely = next((found for found in (cyclegan, pix2pixhd) if len(found) > 1), None)
+    if likely or (twins and not are_two_squares()):
+        first, *_, last = (_folder_of(_Side(album, children[name])) for name in likely or twins)
         raise MadganError(
             f"{album.origin} has several folders that could be sides; name those of the inputs and "
             f"of the targets, such as pairs:{first},{last}"

@@ -1,13 +1,9 @@
 """From a DATA string to examples."""
 
-import contextlib
 import dataclasses
 import functools
 import itertools
 import os
-import zipfile
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,19 +11,9 @@ from madgan_jax.data import arrays, folders, limits, pairs, store, tfds, triples
 from madgan_jax.data.dataset import Dataset, Kind, NoTestSplitError, Range, Request, blocks
 from madgan_jax.data.manifest import listing_of
 from madgan_jax.data.mixtures import MIXTURES
-from madgan_jax.errors import MadganError, first_line
+from madgan_jax.errors import MadganError
 
 _TABLES = (".csv", ".tsv")
-# zipfile raises RuntimeError for a password or a compression method that it lacks.
-_UNREADABLE = (
-    OSError,
-    ValueError,
-    EOFError,
-    KeyError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 class NotImagesError(MadganError):
@@ -109,7 +95,7 @@ def _load(data: Any, request: Request) -> Dataset:
     if isinstance(data, os.PathLike):
         return _load_files("", [os.fspath(data)], request)
     if not isinstance(data, str):
-        with _reading("the array"):
+        with folders.reading("the array"):
             return store.in_memory(arrays.read_in_memory(data, request))
     prefix, rest = _prefixed(data)
     if data in MIXTURES:
@@ -158,7 +144,7 @@ def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Da
 def _load_files(prefix: str, given: list[str], request: Request) -> Dataset:
     """One path, or with a prefix the one or two of pairs."""
     paths = list(map(folders.existing, given))
-    with _reading(",".join(given)):
+    with folders.reading(",".join(given)):
         files = list(map(folders.files_of, paths))
 
         def decode() -> store.Decoded:
@@ -175,23 +161,13 @@ def _load_files(prefix: str, given: list[str], request: Request) -> Dataset:
     return dataclasses.replace(dataset, source=f"{prefix}:{source}" if prefix else source)
 
 
-@contextlib.contextmanager
-def _reading(given: object) -> Iterator[None]:
-    try:
-        yield
-    except MadganError:
-        raise
-    except _UNREADABLE as error:
-        raise MadganError(f"cannot read {given}: {first_line(error)}") from error
-
-
 def _decode(path: Path, files: list[str], request: Request) -> store.Decoded:
     suffix = path.suffix.lower()
     if idx := arrays.find_idx(files):
         if request.split == "test":
-            if (test := arrays.find_idx(files, test=True)) in (None, idx):
+            if (test := arrays.find_idx(files, test=True)) is None or test == idx:
                 raise NoTestSplitError
-            idx = cast(Path, test)
+            idx = test
         pictures = (os.path.relpath(file, path) for file in files if folders.is_image(file))
         return dataclasses.replace(arrays.read_idx(idx, request), skipped=tuple(pictures))
     if path.is_dir() or suffix == ".zip" or suffix in folders.SUFFIXES:

@@ -100,7 +100,7 @@ def _read(entry: Path) -> Dataset:
 
 def pack(listings: Iterable[Listing]) -> dict[str, Any]:
     """Listings as the members of an `.npz`."""
-    members = {}
+    members: dict[str, Any] = {}
     for i, (names, sums) in enumerate(listings):
         members |= {f"files{i}": np.frombuffer(names, np.uint8), f"sums{i}": sums}
     return members

@@ -295,6 +295,16 @@ def test_stylegan_sets_list_their_classes(tmp_path, labels, expected):
     dataset = data.load(shutil.make_archive(tmp_path / "a", "zip", tmp_path, "a"))
     assert (dataset.labels if expected is None else dataset.labels.tolist()) == expected
     assert dataset.skipped == ()
+    (tmp_path / "a/dataset.json").write_text('{"labels": [')
+    with pytest.raises(MadganError, match=r"dataset\.json is not JSON"):
+        data.load(tmp_path / "a")
+
+
+def test_what_is_no_album_is_named(tmp_path):
+    for name, message in [("a.zip", r"cannot read .*a\.zip"), ("a.txt", r"a\.txt holds no images")]:
+        (tmp_path / name).write_text("text")
+        with pytest.raises(MadganError, match=message):
+            open_album(tmp_path / name)
 
 
 @pytest.mark.parametrize("spelling", ["café".encode(), "cafe\u0301".encode(), b"caf\x82"])

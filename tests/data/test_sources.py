@@ -184,7 +184,7 @@ def as_tfrecords(folder):
 
 def test_tfds(tmp_path, monkeypatch):
     tfds = pytest.importorskip("tensorflow_datasets")
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))  # read on import
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
 
     class MadganSquares(tfds.core.GeneratorBasedBuilder):
