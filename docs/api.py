@@ -12,15 +12,17 @@ from typing import Any
 
 import madgan_jax as mg
 from madgan_jax.core.step import Step
-from madgan_jax.methods.table import Ensemble, Method
+from madgan_jax.methods.ensemble import Ensemble
+from madgan_jax.methods.method import Method
 
 PAGE = Path(__file__).with_suffix(".md")
 
 SECTIONS = {
-    "Runs": "train load Run evaluate compare MadganError",
+    "Runs": "train load Run build Setup evaluate compare MadganError",
     "Tasks": "assign classify translate features project interpolate",
-    "The pure core": "compose GAN State Selection Normal Uniform makers start scheduled lowered",
-    "Batches and costs": "Conditioned Labelled Patches L1 Adversary Play Round Discriminator",
+    "The pure core": "compose GAN Parts State Network Selection FixedWeights LearnedWeights "
+    "Normal Uniform makers start scheduled lowered",
+    "Batches and costs": "Batch Conditioned Labelled Patches L1 Adversary Play Round Discriminator",
 }
 
 HEAD = """# API reference

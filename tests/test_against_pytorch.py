@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import optax
 import pytest
+from madgan_jax.runs.build import NETS, Body
 
 import madgan_jax as mg
 from madgan_jax.core.play import Round
-from madgan_jax.runs.build import NETS, Body
 from tests.toys import FAINT, KEY
 
 torch = pytest.importorskip("torch")

@@ -195,11 +195,7 @@ class Kind(Settings):
 
     def reload(self, source: Any, size: int | None) -> Dataset:
         """What should be the run's own data. Compare the fingerprints."""
-        dataset = data.load(source, size, kind=self.kind)
-        if len(dataset) < self.count:  # Format 1 trained on a folder's held-out images too.
-            whole = data.load(source, size, kind=self.kind, held_out=True)
-            return whole if whole.fingerprint == self.fingerprint else dataset
-        return dataset
+        return data.load(source, size, kind=self.kind)
 
     def read(self, source: Any, run: object) -> Dataset:
         """DATA, an array or one example, in the form that the data of `run` had."""

@@ -16,14 +16,14 @@ MADGAN = [sys.executable, "-m", "madgan_jax"]
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["2>&1 | true", "2>&-", ">&- 2>&- <&-"])
-def test_training_outlives_its_streams(ending, table, tmp_path):
-    command = [*MADGAN, "train", table, "--out", tmp_path / "run", *flags()]
+def test_training_outlives_its_streams(ending, tmp_path):
+    command = [*MADGAN, "train", "ring", "--out", tmp_path / "run", *flags()]
     subprocess.run(["bash", "-c", f'set -o pipefail; "$@" {ending}', "-", *command], check=True)
     assert saved(tmp_path / "run")[-1] == 12
 
 
-def test_a_reader_that_leaves_does_not_stop_the_work(table, tmp_path):
-    command = [*MADGAN, "inspect", table, "--out", tmp_path / "x.npz"]
+def test_a_reader_that_leaves_does_not_stop_the_work(tmp_path):
+    command = [*MADGAN, "inspect", "ring", "--out", tmp_path / "x.npz"]
     subprocess.run(["bash", "-c", 'set -o pipefail; "$@" 2>&- | true', "-", *command], check=True)
     assert (tmp_path / "x.npz").exists()
 

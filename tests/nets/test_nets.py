@@ -3,13 +3,13 @@
 import jax
 import numpy as np
 import pytest
+from madgan_jax.runs.build import NETS, Body
 
 import madgan_jax as mg
 from madgan_jax import nets
 from madgan_jax.adapters import as_network
 from madgan_jax.nets.layers import Dropout, Maxout
 from madgan_jax.nets.residual import _halve
-from madgan_jax.runs.build import NETS, Body
 from tests.toys import KEY
 
 

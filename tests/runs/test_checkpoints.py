@@ -56,7 +56,7 @@ DAMAGE = {
 
 
 def damage(checkpoint, how):
-    for path in checkpoint.glob("ocdbt.process_0/d/*"):
+    for path in checkpoint.glob("**/d/*"):
         DAMAGE[how](path)
 
 

@@ -63,7 +63,7 @@ def test_inspect(table, madgan, tmp_path):
 
     Image.new("RGB", (90, 70), "red").save(tmp_path / "one.png")
     assert "1 images, 16 x 16 x 3" in madgan(
-        "inspect", tmp_path, "--size", 16, "--out", tmp_path / "preview.png"
+        "inspect", tmp_path / "one.png", "--size", 16, "--out", tmp_path / "preview.png"
     )
     with Image.open(tmp_path / "preview.png") as preview:
         assert preview.getpixel((9, 9)) == (255, 0, 0)

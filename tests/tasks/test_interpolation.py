@@ -61,7 +61,7 @@ def test_animations_go_there_and_back(tmp_path):
 @pytest.mark.parametrize(
     ("ends", "out", "options", "message"),
     [
-        ((None, None), "out.mp4", {}, "these frames go to"),
+        ((None, None), "out.mp4", {}, "these frames can go to"),
         ((None, None), "out.png", {"frames": 1}, "at least 2 frames"),
         ((None, None), "out.png", {"generator": -1}, "no generator -1"),
         ((images(1), None), "out.png", {}, "both ends"),

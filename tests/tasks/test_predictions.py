@@ -90,7 +90,9 @@ def test_labels_are_revealed_evenly_and_a_negative_one_is_none(tmp_path):
 @pytest.mark.parametrize("unlabelled", [0, 1])
 def test_the_semi_supervised_losses_against_numpy(unlabelled):
     batch = mg.Labelled(points(), points(seed=1), np.arange(8) % 3)
-    gan = mg.ct_semi(point_nets()[0], nn.Dense(4), classes=3, latent=3, unlabelled=unlabelled)
+    gan = mg.ct_semi(
+        point_nets()[0], nn.Dense(4), classes=3, latent=3, unlabelled=unlabelled, consistency=0
+    )
     state, (adversary,) = gan.init(KEY, batch), gan.step.adversaries
     round = Round(gan.step.generators, state.generator, batch, KEY, state.step)
     d, play = adversary.bind(state.adversaries[0], round)

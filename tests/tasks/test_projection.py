@@ -83,9 +83,9 @@ def test_the_picture_has_each_target_above_its_projection(tmp_path):
     [
         (painter, "out.npz", {"steps": 0}, "steps must be at least 1"),
         (painter, "out.npz", {"generator": 3}, "no generator 3"),
-        (painter, "out.gif", {}, r"goes to \.npz or \.png"),
+        (painter, "out.gif", {}, r"go to \.npz, \.png"),
         (painter, "in.png", {}, "is the data itself"),
-        (tabular, "out.png", {}, r"goes to \.npz$"),
+        (tabular, "out.png", {}, r"go to \.npz$"),
     ],
 )
 def test_refusals(tmp_path, run, out, options, message):

@@ -1,5 +1,6 @@
 """Images: uint8 `[n, height, width, 1 or 3]`."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -14,6 +15,7 @@ from madgan_jax import data
 from madgan_jax.data import images, store, triples
 from madgan_jax.data.dataset import Dataset, Range
 from madgan_jax.data.folders import SUFFIXES
+from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
 from madgan_jax.kinds import base, writers
 from madgan_jax.kinds.base import Case, Kind, Result, Sampler, Samples
@@ -132,6 +134,16 @@ class Images(Kind):
 
     def describe_errors(self, errors: np.ndarray) -> str:
         return f"median {np.median(psnr(errors)):.1f} dB, worst {psnr(errors).min():.1f} dB"
+
+    def reload(self, source: Any, size: int | None) -> Dataset:
+        dataset = super().reload(source, size) if size else data.load(source)
+        if len(dataset) < self.count or dataset.shape != self.shape or dataset.kind != self.kind:
+            # Format 1 trained on a folder's held-out images too, and cropped oblong arrays.
+            side = size or (self._side if dataset.shape != self.shape else None)
+            with contextlib.suppress(NotImagesError):
+                older = data.load(source, side, kind=self.kind, held_out=True)
+                return older if older.fingerprint == self.fingerprint else dataset
+        return dataset
 
     def _is_single(self, shape: Shape) -> bool:
         has_channels = len(shape) == 3 and shape[2] in (1, 3, 4) and shape[1:] != self.shape[:2]
