@@ -24,6 +24,8 @@ class Storage:
         url = URL.match(text)
         if url and url[1] not in _CLIENTS:
             raise MadganError(f"cannot keep a run at {text}: use a folder, gs:// or s3://")
+        if url and re.search(r"[*?\[]", text):  # Deleting by such a name could hit another run.
+            raise MadganError(f"cannot keep a run at {text}: in a bucket, * ? and [ are wildcards")
         self.scheme = url and url[1]
         self.root = epath.Path(f"{url[1]}://{text[url.end() :]}" if url else text)
         self._growing: dict[str, bytes] = {}

@@ -2,6 +2,9 @@
 
 import errno
 import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +69,7 @@ def test_what_cannot_work_is_refused_before_the_first_step(bucket, table, table_
     train = ["train", table, *flags(), "--out"]
     assert "cannot use gs://other/run: 403" in refusal(*train, "gs://other/run")
     assert "use a folder, gs:// or s3://" in refusal(*train, "ftp://bucket/run")
+    assert "are wildcards" in refusal(*train, "gs://bucket/run[1]")
     assert "only a run can" in refusal("sample", table_run.path, "--out", "gs://bucket/x.npy")
     assert (os.listdir(), bucket.store) == ([], {})
 
@@ -97,3 +101,36 @@ def test_without_flock_the_newest_trainer_takes_over(code, tmp_path, monkeypatch
         with second.locked(), pytest.raises(mg.MadganError, match="has taken over"):
             first.check_lock()
         second.check_lock()
+
+
+@pytest.mark.slow
+def test_gcsfs_against_an_emulator(table, table_run, tmp_path):
+    emulator = pytest.importorskip("gcp_storage_emulator.server")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    # With these, gcsfs looks for no credentials and talks to nothing but the emulator.
+    environment = {k: v for k, v in os.environ.items() if "_proxy" not in k.lower()} | {
+        "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}",
+        "FSSPEC_GCS": '{"token": "anon"}',
+        "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
+        "EPATH_USE_TF": "false",
+    }
+
+    def madgan(*arguments):
+        command = [sys.executable, "-m", "madgan_jax", *map(str, arguments)]
+        done = subprocess.run(
+            command, env=environment, cwd=tmp_path, capture_output=True, text=True
+        )
+        return done.returncode, done.stderr
+
+    out = "gs://bucket/runs/a"
+    with emulator.create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket"):
+        for steps in (12, 28):
+            status, printed = madgan("train", table, "--out", out, *flags(steps=steps))
+            assert status == 0, printed
+        assert madgan("sample", out, "--step", 12, "--out", "x.npy") == (0, "")
+        assert "has no step 16" in madgan("sample", out, "--step", 16, "--out", "x.npy")[1]
+        status, printed = madgan("train", table, "--out", "gs://other/a", *flags())
+        assert (status, printed.count("\n")) == (1, 1), printed
+    np.testing.assert_allclose(np.load(tmp_path / "x.npy"), table_run.sample(64), rtol=1e-4)
