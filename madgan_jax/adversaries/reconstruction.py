@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from madgan_jax.core.play import Play
@@ -33,6 +34,13 @@ def tint(images: Array, mask: Array) -> Array:
     return colour - (1 - _BRIGHTNESS) * colour.mean(-1, keepdims=True)
 
 
+def winner_takes_all(errors: Array, relax: Array | float) -> Array:
+    """Weights for `[k, batch]` errors: 1 for an example's least, `relax` for the rest; mean 1."""
+    is_winner = jnp.arange(len(errors))[:, None] == errors.argmin(0)[None]
+    weights = jnp.where(is_winner, 1.0, relax)
+    return weights / weights.mean(0, keepdims=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class L1:
     """The sum over generators of `weight` times their mean absolute error from the real image.
@@ -41,16 +49,27 @@ class L1:
         weight: The papers' lambda.
         apart: How far the colours of two generators' answers should lie apart, as a share of the
             real image's mean distance from its median colour. Pixels of that colour are left
-            alone. On a small set the trunk learns each answer by heart, and without this the heads
-            end alike.
+            alone. It forces variety whether or not the data has any, so masks get false colours.
+        relax: How much the other generators' errors count beside that of the one nearest to the
+            real image. 1 is the papers' loss, which pulls all to one answer. Less is a relaxed
+            winner-takes-all loss, under which they part where an input has several answers.
+        anneal: The number of steps over which that share falls from 1 to `relax`. Generators that
+            part at once divide the answers among them, and never learn which the input calls for.
     """
 
     weight: float = 10.0
     apart: float = 0.0
+    _: dataclasses.KW_ONLY
+    relax: float = 1.0
+    anneal: int = 0
 
     def __call__(self, play: Play) -> Array:
         fakes, real = play.fakes, play.real
-        loss = distance(fakes, real[None]).sum(0)
+        errors = distance(fakes, real[None])
+        if self.relax < 1:
+            share = optax.linear_schedule(1.0, self.relax, self.anneal)(play.round.step)
+            errors *= winner_takes_all(errors, share if self.anneal else self.relax)
+        loss = errors.sum(0)
         if self.apart and len(fakes) > 1:
             first, second = np.triu_indices(len(fakes), 1)
             salient = salience(real)

@@ -7,6 +7,7 @@ output never depends on the rest of its batch.
 import math
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -18,11 +19,16 @@ _PATCH_FEATURES = 16
 
 
 def unet_generator(
-    shape: Shape, width: int = 64, dropout: float = 0.5
+    shape: Shape, width: int = 64, dropout: float = 0.5, *, roll: float = 0.0
 ) -> tuple[nn.Module, nn.Module]:
-    """A U-Net from `(z, image)` to an image of `shape`, as a trunk and its last layer."""
+    """A U-Net from `(z, image)` to an image of `shape`, as a trunk and its last layer.
+
+    In training, the trunk sees each image rolled by up to `roll` times its height and width, and
+    its features are rolled back. That keeps it from learning the answers of a small set by heart.
+    """
     levels = min(_MOST_LEVELS, max(1, int(math.log2(min(shape[:2])))))
-    return UNet(tuple(width * min(2**i, 8) for i in range(levels)), dropout), UNetHead(shape[2])
+    widths = tuple(width * min(2**i, 8) for i in range(levels))
+    return UNet(widths, dropout, roll), UNetHead(shape[2])
 
 
 class UNet(nn.Module):
@@ -30,11 +36,17 @@ class UNet(nn.Module):
 
     widths: tuple[int, ...]
     dropout: float
+    roll: float = 0.0
 
     @nn.compact
     def __call__(self, z: Array, image: Array, train: bool = True) -> tuple[Array, Array]:
         planes = jnp.broadcast_to(z[:, None, None], (*image.shape[:3], z.shape[1]))
         x, skips = jnp.concatenate([image, planes], -1), []
+        if rolls := train and self.roll:
+            # In pixels of the features, which have half the image's size.
+            most = jnp.rint(self.roll * jnp.array([image.shape[1:3]]) / 2).astype(int)
+            offsets = jax.random.randint(self.make_rng("dropout"), (len(x), 2), -most, most + 1)
+            x = _rolled(x, 2 * offsets)
         for level, width in enumerate(self.widths):
             normalize = 0 < level < len(self.widths) - 1
             x = nn.leaky_relu(x, 0.2) if level else x
@@ -45,7 +57,7 @@ class UNet(nn.Module):
             if self.dropout and level < 3:
                 x = Dropout(self.dropout)(x, train)
             x = jnp.concatenate([x, skip], -1)
-        return nn.relu(x), image
+        return nn.relu(_rolled(x, -offsets) if rolls else x), image
 
 
 class UNetHead(nn.Module):
@@ -93,6 +105,10 @@ def _doubled(x: Array, like: Array, channels: int, bias: bool = True) -> Array:
     """`x` at the height and width of `like`, which are twice its own or one less."""
     x = nn.ConvTranspose(channels, (4, 4), (2, 2), use_bias=bias, kernel_init=DCGAN_INIT)(x)
     return x[:, : like.shape[1], : like.shape[2]]
+
+
+def _rolled(images: Array, offsets: Array) -> Array:
+    return jax.vmap(lambda image, offset: jnp.roll(image, offset, (0, 1)))(images, offsets)
 
 
 def _instance_norm(x: Array) -> Array:
