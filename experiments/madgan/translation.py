@@ -23,8 +23,10 @@ _NIGHTS = {"data": "pairs:night2day", "preset": "madgan-night2day"}
 PAPER = {arm: _HANDBAGS | own for arm, own in _METHODS.items()}
 PAPER |= {f"nights-{arm}": _NIGHTS | _METHODS[arm] for arm in ("madgan", "madgan-sim")}
 
-# The package's default nets, with the paper's loss.
-CPU = cheaper(_METHODS, data="pairs-right:edges2shoes", size=32, steps=2_500, apart=0)
+PAPER_LOSS = {"l1": 10.0, "relax": 1.0, "roll": 0.0}
+"""Keeps the package's default nets, and turns off what its defaults add to the paper."""
+
+CPU = cheaper(_METHODS, data="pairs-right:edges2shoes", size=32, steps=2_500, **PAPER_LOSS)
 
 SCORED, SHOWN = 200, 10
 
