@@ -93,7 +93,9 @@ def _side_folders(album: Album, part: Part) -> list[str]:
     cyclegan, pix2pixhd = called("train[-_]?[ab]"), called("train[-_].+") if twins else []
     likely = next((found for found in (cyclegan, pix2pixhd) if len(found) > 1), None)
     if likely or (twins and not are_two_squares()):
-        first, *_, last = (_folder_of(_Side(album, children[name])) for name in likely or twins)
+        # In pix2pixHD's layout, the labels are the inputs.
+        ordered = sorted(likely or twins, key=lambda name: ("label" not in name, "img" in name))
+        first, *_, last = (_folder_of(_Side(album, children[name])) for name in ordered)
         raise MadganError(
             f"{album.origin} has several folders that could be sides; name those of the inputs and "
             f"of the targets, such as pairs:{first},{last}"

@@ -99,7 +99,7 @@ class Kind(Settings):
     noun: ClassVar[str]
     family: ClassVar[str]
     method: ClassVar[str] = "balanced"
-    inert: ClassVar[dict[str, Any]] = {"l1": 0.0, "apart": 0.0}
+    inert: ClassVar[dict[str, Any]] = {"l1": 0.0, "apart": 0.0, "relax": 1.0, "roll": 0.0}
 
     kind: KindName
     source: str | None

@@ -45,6 +45,7 @@ class Pairs(Images):
             lambda d: nets.PatchDiscriminator(d.width, d.norm, d.dropout, d.patches),
             has_norm=True,
             smallest_latent=lambda shape: 0,
+            settings=("roll",),
         )
         return {"unet": unet}
 
@@ -60,7 +61,9 @@ class Pairs(Images):
             "beta1": 0.5,
             "batch_size": 8,
             "steps": problem.steps(250, 100_000),
-            "l1": 10.0,
+            "l1": 100.0,
+            "relax": 0.1,
+            "roll": 0.125,
         }
 
     @property

@@ -37,16 +37,18 @@ def build(model: Model, architecture: Architecture, shape: Shape, steps: int) ->
         }
         return scheduled(unscheduled[model.optimizer], schedules[model.schedule])
 
+    own = {name: getattr(model, name) for name in architecture.settings}
+    l1 = L1(model.l1, model.apart, relax=model.relax, anneal=steps // 3)
     critic = {"discriminator_steps": model.discriminator_steps} if model.discriminator_steps else {}
     return METHODS[model.method](
-        _split(architecture.generator(shape, model.generator_width), model),
+        _split(architecture.generator(shape, model.generator_width, **own), model),
         body,
         generators=model.generators,
         latent={"normal": Normal, "uniform": Uniform}[model.latent](model.latent_size),
         generator_optimizer=optimizer(model.generator_rate),
         discriminator_optimizer=optimizer(model.discriminator_rate),
         average=model.average,
-        regularizer=L1(model.l1, model.apart) if model.l1 else None,
+        regularizer=l1 if model.l1 else None,
         precision=model.precision,
         **model.options | critic,
     )
@@ -70,6 +72,7 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
     if not is_chain and (model.code_size or given.get("shared_layers", -1) != -1):
         raise MadganError(f"shared_layers and code_size do not apply to the {model.nets} nets")
     costs = [method.cost for method in methods]
+    has_rivals = model.l1 > 0 and model.generators > 1
     effects = {
         "shared_layers": (not model.code_size, "with a code_size, which shares every layer"),
         "dropout": (any(cost.needs_dropout for cost in costs), f"on {core.name}'s discriminator"),
@@ -77,7 +80,8 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
             architecture.has_norm and any(cost.allows_batch_norm for cost in costs),
             f"on {core.name} with the {model.nets} nets",
         ),
-        "apart": (model.l1 and model.generators > 1, "without l1 and several generators"),
+        "apart": (has_rivals, "without l1 and several generators"),
+        "relax": (has_rivals or model.relax == 1, "without l1 and several generators"),
         **dict.fromkeys(["beta1", "beta2"], (model.optimizer == "adam", f"on {model.optimizer}")),
     }
     for name, (has_effect, reason) in effects.items():

@@ -39,6 +39,8 @@ class Model(Settings):
     average: Fraction = 0.999
     l1: NonNegativeFloat = 0.0
     apart: NonNegativeFloat = 0.0
+    relax: Annotated[float, Field(ge=0, le=1)] = 1.0
+    roll: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     precision: Literal["float32", "bfloat16"]
     options: dict[str, Any]
 
@@ -82,9 +84,11 @@ class Architecture(NamedTuple):
         discriminator: From a `Body` to a module.
         has_norm: Whether the discriminator heeds `Body.norm`.
         smallest_latent: From an example's shape to the least `latent_size` that can work.
+        settings: The fields of `Model` that the generator takes as keywords.
     """
 
-    generator: Callable[[Shape, int], Any]
+    generator: Callable[..., Any]
     discriminator: Callable[[Body], Any]
     has_norm: bool = False
     smallest_latent: Callable[[Shape], int] = lambda shape: 1
+    settings: tuple[str, ...] = ()
