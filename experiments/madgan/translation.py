@@ -7,8 +7,8 @@ import numpy as np
 
 import madgan_jax as mg
 from experiments.harness import Claim, Experiment, Result, Trial, cheaper
+from experiments.harness.views import save_images
 from madgan_jax.metrics.pairs import answer_scores
-from madgan_jax.runs.pictures import save_images
 
 _METHODS = {
     "pix2pix": {"method": "gan"},
@@ -39,7 +39,7 @@ def answers(trial: Trial, run: mg.Run, count: int) -> tuple[np.ndarray, ...]:
         return inputs, run.answers(inputs), targets
     # Its only source of variety is dropout that stays on.
     units, z = run.config.data.units, np.zeros((len(inputs), 0), np.float32)
-    apply = jax.jit(mg.lowered(run.gan.step.generators.apply))
+    apply = jax.jit(mg.lowered(run.gan.parts.generators.apply))
     keys = jax.random.split(jax.random.key(0), 3)
     outputs = [apply(run.state.sampled, key, z, units.unpack(inputs))[0] for key in keys]
     return inputs, units.restore(np.concatenate(outputs)), targets

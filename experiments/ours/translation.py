@@ -6,9 +6,9 @@ import numpy as np
 
 import madgan_jax as mg
 from experiments.harness import Experiment, Result, Trial, cheaper
+from experiments.harness.views import save_images
 from experiments.madgan import translation
 from experiments.ours import drawn_pairs
-from madgan_jax.runs.pictures import save_images
 
 _DRAWINGS = {"masks": drawn_pairs.masks, "maps": drawn_pairs.maps, "fills": drawn_pairs.fills}
 _TRAINED_ON = 300

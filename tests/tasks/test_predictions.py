@@ -93,8 +93,8 @@ def test_the_semi_supervised_losses_against_numpy(unlabelled):
     gan = mg.ct_semi(
         point_nets()[0], nn.Dense(4), classes=3, latent=3, unlabelled=unlabelled, consistency=0
     )
-    state, (adversary,) = gan.init(KEY, batch), gan.step.adversaries
-    round = Round(gan.step.generators, state.generator, batch, KEY, state.step)
+    state, (adversary,) = gan.init(KEY, batch), gan.parts.adversaries
+    round = Round(gan.parts.generators, state.generator, batch, KEY, state.step)
     d, play = adversary.bind(state.adversaries[0], round)
     (real, real_features), (fake, fake_features) = map(d.with_features, (batch.real, play.fake))
     named = -special.log_softmax(d(batch.examples), 1)[range(8), batch.labels].mean()

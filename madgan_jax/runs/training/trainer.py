@@ -75,6 +75,8 @@ def prepare(
     data: Any, folder: Folder, settings: dict[str, Any], gan: GAN | None = None
 ) -> tuple[Stepper, State | None]:
     """Check everything, settle the settings and read any state, without writing to the folder."""
+    if gan and not gan.parts:
+        raise MadganError("gan= has no parts; gan._replace(step=...) wraps a step and keeps them")
     if (stored := folder.read_config()) is None:
         folder.refuse_if_occupied()
     state = None
