@@ -57,11 +57,14 @@ def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
         print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2))
         return
     scores, floor = result.pop("scores"), result.pop("floor")
+    variety, collapsed = result.pop("variety", {}), result.pop("collapsed_generators", ())
     print(", ".join(f"{name}: {value}" for name, value in result.items()))
     width = max(map(len, scores)) + 2
     print(f"{'':{width}}{'score':>12}" + f"{'floor':>12}" * bool(floor))
     for name, score in scores.items():
         print(f"{name:{width}}{score:12.5g}" + (f"{floor[name]:12.5g}" if name in floor else ""))
+    for i, ratio in variety.items():
+        print(f"variety of generator {i}: {ratio:.2f}{', collapsed' * (i in collapsed)}")
 
 
 def inspect(data: str, size: int | None, out: str | None) -> None:

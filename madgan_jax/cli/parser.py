@@ -91,6 +91,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--test", metavar="DATA", help="examples that the run has not seen")
     evaluate.add_argument("--extractor", metavar="NAME", help="inception or dinov2-small, for FID")
     evaluate.add_argument("--weights", metavar="FILE", help="the extractor's, if not downloaded")
+    evaluate.add_argument(
+        "--nearest", metavar="FILE", help="a .png of samples above their nearest training images"
+    )
 
     inspect = commands.add_parser("inspect", help="show what a model would see of some data")
     inspect.add_argument("data", metavar="DATA", help=_DATA)

@@ -17,6 +17,7 @@ from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
 from madgan_jax.kinds import writers
 from madgan_jax.methods.model import Architecture, Problem, Shape
+from madgan_jax.metrics.neighbours import Nearest
 from madgan_jax.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Case(Protocol):
     seed: int
     n: int | None
     source: Any
+    nearest: Nearest | None  # set by a kind that looks for copies
 
     @property
     def dataset(self) -> Dataset: ...
@@ -162,8 +164,8 @@ class Kind(Settings):
         """A PNG of `n` samples. During training it is given the data too."""
 
     @abc.abstractmethod
-    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, float]:
-        """A cheap "score", best when lowest, and the samples' "diversity" if that can be judged."""
+    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, Any]:
+        """A cheap "score", best when lowest; and if it can, the "diversity" and each "variety"."""
 
     @abc.abstractmethod
     def evaluate(self, case: Case) -> Result:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-NEIGHBOURS = 3
-"""The k of precision and recall."""
+NEIGHBOURS, COVERING = 3, 5
+"""The k of precision and recall, and that of coverage."""
 
 _ROWS = 512
 
@@ -58,6 +58,16 @@ def precision_recall(generated: np.ndarray, real: np.ndarray) -> tuple[float, fl
     return precise / len(x), float(recalled.mean())
 
 
+def coverage(generated: np.ndarray, real: np.ndarray) -> float:
+    """The share of real examples with a sample among their five nearest (Naeem et al., 2020).
+
+    Unlike recall, it gains nothing from stray samples with wide balls.
+    """
+    x, y = np.asarray(generated, np.float64), np.asarray(real, np.float64)
+    nearest = np.concatenate([distances.min(1) for distances in _distances(y, x)])
+    return float(np.mean(nearest <= _radii(y, COVERING)))
+
+
 def _root(covariance: np.ndarray) -> np.ndarray:
     """Without the eigenvalues that are only rounding, whose roots would be far above it."""
     values, vectors = np.linalg.eigh(covariance)
@@ -65,9 +75,9 @@ def _root(covariance: np.ndarray) -> np.ndarray:
     return vectors[:, kept] * np.sqrt(values[kept])
 
 
-def _radii(x: np.ndarray) -> np.ndarray:
+def _radii(x: np.ndarray, k: int = NEIGHBOURS) -> np.ndarray:
     """Squared. The margin covers the rounding of `_distances`, so that copies find each other."""
-    nearest = [np.partition(d, NEIGHBOURS)[:, NEIGHBOURS].copy() for d in _distances(x, x)]
+    nearest = [np.partition(d, k)[:, k].copy() for d in _distances(x, x)]
     return np.concatenate(nearest) + 1e-12 * _squares(x)
 
 

@@ -78,6 +78,8 @@ def compare(generated: Summary, real: Summary, extractor: str) -> dict[str, floa
     if min(kept) > distances.NEIGHBOURS:
         precision, recall = distances.precision_recall(generated.kept, real.kept)
         scores |= {name("precision", *kept): precision, name("recall", *kept): recall}
+    if min(kept) > distances.COVERING:
+        scores[name("coverage", *kept)] = distances.coverage(generated.kept, real.kept)
     if generated.inception_score is not None:
         scores[name("is", generated.size)] = generated.inception_score
     return scores

@@ -44,11 +44,6 @@ def log_energy_distance(samples: np.ndarray, real: np.ndarray) -> float:
     return 2 * cost(samples, real) - cost(samples, samples) - cost(real, real)
 
 
-def grid_scores(samples: np.ndarray, real: np.ndarray) -> dict[str, float]:
-    """The "score" and the "diversity" of images or fields."""
-    return {"score": multiscale_distance(samples, real), "diversity": diversity(samples, real)}
-
-
 def multiscale_distance(samples: np.ndarray, real: np.ndarray) -> float:
     """The mean sliced Wasserstein distance over a pyramid of `[n, *space, channels]`.
 

@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.neighbors import NearestNeighbors
+
+from madgan_jax.metrics.neighbours import nearest
 
 
 def two_sample_accuracy(samples: np.ndarray, rows: np.ndarray) -> float:
@@ -22,14 +23,5 @@ def copy_scores(samples: np.ndarray, rows: np.ndarray) -> dict[str, float]:
         "copied", the share of samples that equal a row; and "too_near", the share that are less
         than half as far from their nearest row as that row is from the next one.
     """
-    distinct = np.unique(rows, axis=0)
     origin, scale = rows.mean(0), np.where(np.ptp(rows, axis=0) > 0, rows.std(0), 1)
-    distinct, samples = (distinct - origin) / scale, (samples - origin) / scale
-    index = NearestNeighbors().fit(distinct)
-    nearest = distinct[index.kneighbors(samples, 1, return_distance=False)[:, 0]]
-    distance = np.linalg.norm(samples - nearest, axis=1)
-    spacing = index.kneighbors(nearest, min(2, len(distinct)))[0][:, -1]
-    return {
-        "copied": float(np.mean(distance == 0)),
-        "too_near": float(np.mean(distance <= spacing / 2)),
-    }
+    return nearest((samples - origin) / scale, (rows - origin) / scale).scores

@@ -3,17 +3,23 @@
 import dataclasses
 import functools
 import os
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from madgan_jax.data import Dataset
 from madgan_jax.data.sources import load_test_split
 from madgan_jax.errors import MadganError
 from madgan_jax.kinds.base import Result
+from madgan_jax.kinds.writers import write_bytes
 from madgan_jax.metrics import clusters
 from madgan_jax.metrics.extractors import load_extractor
+from madgan_jax.metrics.neighbours import Nearest
 from madgan_jax.runs.config.labels import is_labelled
 from madgan_jax.runs.run import Run
 from madgan_jax.tasks import image_scores
+from madgan_jax.tasks.inputs import destination
 from madgan_jax.tasks.predictions import classify
 
 
@@ -26,6 +32,7 @@ def evaluate(
     n: int | None = None,
     extractor: str | None = None,
     weights: str | os.PathLike[str] | None = None,
+    nearest: str | os.PathLike[str] | None = None,
 ) -> Result:
     """The run's "scores", and the "floor": what as many true examples score.
 
@@ -37,13 +44,17 @@ def evaluate(
         n: How many samples, if not the protocol's number.
         extractor: For images, also compute FID and its kin with this feature net.
         weights: A file with that net's weights, in place of the download.
+        nearest: A `.png` outside the run, for the samples that come nearest to training images.
     """
     if n is not None and n < 4:
         raise MadganError(f"scores need at least 4 samples, not {n}")
     if weights and not extractor:
         raise MadganError("weights belong to an extractor; name it too")
     case, about = _Case(run, seed, n, data, test), run.config.data
+    path = None if nearest is None else _picture_path(run, nearest, data, test)
     result = _accuracy(case) if about.classes else about.evaluate(case)
+    if path:
+        write_bytes(path, about.picture_writers()[".png"](_beside_nearest(case)))
     if extractor:
         if about.inputs:
             net = load_extractor(extractor, weights)
@@ -63,6 +74,7 @@ class _Case:
     n: int | None
     source: Any
     test_source: Any
+    nearest: Nearest | None = None
 
     @functools.cached_property
     def dataset(self) -> Dataset:
@@ -87,6 +99,25 @@ class _Case:
     @property
     def held_out(self) -> bool:
         return self.test.fingerprint != self.run.config.data.fingerprint
+
+
+def _picture_path(run: Run, out: str | os.PathLike[str], *sources: Any) -> Path:
+    path = destination(run, out, *sources, what="the nearest images", forms=[".png"])
+    if not run.config.data.picture_writers():
+        raise MadganError(f"nearest is for images, but {run.path} has {run.config.data.noun}")
+    if path.resolve().is_relative_to(Path(run.path).resolve()):
+        raise MadganError(f"{out} would put training images into the run; choose another path")
+    return path
+
+
+def _beside_nearest(case: _Case) -> list[np.ndarray]:
+    """Rows of the samples that are most like copies, each above its nearest training image."""
+    if case.nearest is None:
+        raise MadganError(f"the scores of {case.run.path} do not look for nearest images")
+    example, closeness = case.nearest
+    worst = np.argsort(closeness, kind="stable")[:48]
+    both = case.run.sample(len(example), case.seed)[worst], case.dataset.examples[example[worst]]
+    return [images[i : i + 16] for i in range(0, len(worst), 16) for images in both]
 
 
 def _accuracy(case: _Case) -> Result:

@@ -11,7 +11,12 @@ from scipy.spatial.distance import cdist
 from madgan_jax.errors import MadganError
 from madgan_jax.metrics import images as scoring
 from madgan_jax.metrics.extractors import Extractor
-from madgan_jax.metrics.feature_distances import frechet_distance, kernel_distance, precision_recall
+from madgan_jax.metrics.feature_distances import (
+    coverage,
+    frechet_distance,
+    kernel_distance,
+    precision_recall,
+)
 from madgan_jax.metrics.images import compare, summarize
 from tests.metrics.oracles import oracle
 
@@ -63,6 +68,9 @@ def test_kid_precision_and_recall_by_their_definitions():
         (cdist(a, b) <= np.sort(cdist(b, b))[:, 3]).any(1).mean() for a, b in [(x, y), (y, x)]
     ]
     assert precision_recall(x, y) == pytest.approx(expected)
+    assert coverage(x, y) == (cdist(x, y) <= np.sort(cdist(y, y))[:, 5]).any(0).mean()
+    # Naeem et al.'s closed form for two large samples of one distribution.
+    assert coverage(x[:350], x[350:]) == pytest.approx(1 - 2**-5, abs=0.03)
 
 
 def test_a_collapsed_generator_has_precision_but_no_recall():
@@ -129,7 +137,7 @@ def test_grey_is_scored_as_rgb():
 def test_names_carry_what_went_into_each_score(monkeypatch):
     monkeypatch.setattr(scoring, "MOST_KEPT", 20)
     many, some, few = (summarize([noise(n)], PIXELS) for n in (50, 30, 3))
-    names = ["fid_x_50v30", "kid_x_20", "precision_x_20", "recall_x_20", "is_x_50"]
+    names = ["fid_x_50v30", "kid_x_20", "precision_x_20", "recall_x_20", "coverage_x_20", "is_x_50"]
     assert list(compare(many, some, "x")) == names
     assert list(compare(few._replace(inception_score=None), few, "x")) == ["fid_x_3", "kid_x_3"]
 

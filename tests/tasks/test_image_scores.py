@@ -28,7 +28,8 @@ def corner(seen):
 def test_a_run_beside_the_floor(corner, seen):
     run, dataset = painter(), data.load(images(200) // 4)
     result = image_scores(run, dataset, corner, seed=3)
-    names = [f"{score}_corner_100" for score in ("fid", "kid", "precision", "recall", "is")]
+    scores = ("fid", "kid", "precision", "recall", "coverage", "is")
+    names = [f"{score}_corner_100" for score in scores]
     assert list(result["scores"]) == list(result["floor"]) == names
     assert result["scores"]["fid_corner_100"] > 100 * result["floor"]["fid_corner_100"] > 0
     assert b"".join(seen[:100]) == run.sample(100, seed=3).tobytes()

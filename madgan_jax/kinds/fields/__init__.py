@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from madgan_jax.data.dataset import Dataset
-from madgan_jax.kinds import base
+from madgan_jax.kinds import base, grids
 from madgan_jax.kinds.base import Case, Kind, Result, Sampler
 from madgan_jax.kinds.fields.plots import panels
 from madgan_jax.kinds.fields.scores import field_scores
 from madgan_jax.kinds.fields.units import Channels
 from madgan_jax.kinds.images import Images
 from madgan_jax.methods.model import Architecture, Problem, Shape
-from madgan_jax.metrics import monitoring
 
 _SHOWN = 8
 
@@ -71,11 +70,8 @@ class Fields(Kind):
         samples = run.sample(min(n or _SHOWN, _SHOWN), seed, generator)
         return panels(self.units.channels_last(samples), self.units.low, self.units.high)
 
-    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, float]:
-        n = max(16, self.block_size(256, 2**24))
-        return monitoring.grid_scores(
-            *map(self.units.pack, (run.sample(n), base.drawn(dataset, n)))
-        )
+    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, Any]:
+        return grids.monitor(run, dataset, self.units.pack, max(16, self.block_size(256, 2**24)))
 
     def evaluate(self, case: Case) -> Result:
         n = case.n or max(4, self.block_size(min(len(case.test), 2_048), 2**25))
@@ -84,4 +80,4 @@ class Fields(Kind):
         result = base.beside_floor(
             case, "fields", lambda samples: field_scores(self.units.pack(samples), reference), floor
         )
-        return result | {"held_out": case.held_out}
+        return grids.evaluate(case, result | {"held_out": case.held_out}, self.units.pack)

@@ -17,11 +17,11 @@ from madgan_jax.data.dataset import Dataset, Range
 from madgan_jax.data.folders import SUFFIXES
 from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
-from madgan_jax.kinds import base, writers
+from madgan_jax.kinds import base, grids, writers
 from madgan_jax.kinds.base import Case, Kind, Result, Sampler, Samples
 from madgan_jax.kinds.images import sheets
 from madgan_jax.methods.model import Architecture, Problem, Shape
-from madgan_jax.metrics import monitoring, points
+from madgan_jax.metrics import points
 
 COLOURS = {1: "grey", 3: "RGB"}
 MOST_SCORED = 2_048
@@ -105,8 +105,8 @@ class Images(Kind):
         ]
         return sheets.sheet(rows if len(shown) > 1 else sheets.square(rows[0]))
 
-    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, float]:
-        return monitoring.grid_scores(run.sample(256), base.drawn(dataset, 256))
+    def monitor(self, run: Sampler, dataset: Dataset) -> dict[str, Any]:
+        return grids.monitor(run, dataset, self.units.pack, 256)
 
     def evaluate(self, case: Case) -> Result:
         if isinstance(case.dataset.examples, triples.Triples):
@@ -117,7 +117,9 @@ class Images(Kind):
             both = map(self.units.unpack, (samples, reference))
             return {"sliced_wasserstein": points.sliced_wasserstein(*both)}
 
-        return base.beside_floor(case, "images", score, floor)
+        return grids.evaluate(
+            case, base.beside_floor(case, "images", score, floor), self.units.pack
+        )
 
     def write(self, path: Path, blocks: Iterator[Samples], n: int) -> None:
         if path.suffix.lower() in {".zip", *writers.DELIMITERS, *SUFFIXES}:

@@ -29,6 +29,16 @@ def shares(names: Sequence[str], steps: Sequence[int], parts: np.ndarray) -> byt
     return _finished(plot, legend=len(names) <= _MOST_NAMED)
 
 
+def bars(values: Mapping[Any, float], limit: float) -> bytes:
+    """A bar for each generator, red below the `limit`."""
+    plot, colours = _plot(), ["C3" if value < limit else "C0" for value in values.values()]
+    plot.bar(list(map(int, values)), list(values.values()), color=colours)
+    plot.axhline(1, color="0.5", linewidth=0.8)
+    plot.locator_params("x", integer=True)
+    plot.set_xlabel("generator")
+    return figure_bytes(plot.figure, "svg")
+
+
 def confusion(names: Sequence[str], matrix: np.ndarray) -> bytes:
     """A row is where examples came from; a column, where the discriminator says they did."""
     plot, ticks = _plot(), range(len(names) - 1, -1, -(len(names) // _MOST_NAMED + 1))

@@ -15,6 +15,7 @@ from madgan_jax.errors import MadganError
 from madgan_jax.kinds.images.sheets import encoded
 from madgan_jax.kinds.writers import unwritable, write_bytes
 from madgan_jax.methods.table import METHODS
+from madgan_jax.metrics.neighbours import COLLAPSED
 from madgan_jax.runs.folder import REPORT, Folder, Row, scalars
 from madgan_jax.runs.outputs import output_path
 from madgan_jax.runs.report import charts
@@ -64,12 +65,18 @@ class _View:
         return bool(self._all("collapsed")[-1:] == [True])
 
     @property
+    def collapsed_generators(self) -> list[int]:
+        return (self._all("collapsed_generators") or [[]])[-1]
+
+    @property
     def charts(self) -> dict[str, str]:
         found, weights = {}, self._all("weights")
         if weights:
             used = np.flatnonzero(np.any(weights, 0))
             names, parts = [f"generator {i}" for i in used], np.array(weights)[:, used]
             found["mixture weights"] = charts.shares(names, self._steps("weights"), parts)
+        if variety := self._all("variety"):
+            found["variety against its part of the data"] = charts.bars(variety[-1], COLLAPSED)
         if matrices := self._all("confusion"):
             matrix = np.array(matrices[-1])
             used = np.flatnonzero([*weights[-1], 1]) if weights else np.arange(len(matrix))

@@ -9,7 +9,7 @@ import numpy as np
 
 from madgan_jax.data.manifest import Manifest
 from madgan_jax.errors import MadganError, first_line
-from madgan_jax.metrics.monitoring import COLLAPSED
+from madgan_jax.metrics import monitoring, neighbours
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import CONFIG, MANIFEST, Folder, Row, picture
 from madgan_jax.runs.report import events, page
@@ -32,6 +32,7 @@ class Recorder:
     def __init__(self, setup: Setup, folder: Folder) -> None:
         self._setup, self._folder = setup, folder
         self._rows: list[Row] = []
+        self._repeating: list[int] = []
         self._collapsed, self._is_reported = False, True
         self._report_at = time.monotonic() + _REPORT_SECONDS
 
@@ -64,6 +65,7 @@ class Recorder:
                 folder.write(picture(chunk.stop), about.draw(run, dataset=setup.dataset))
                 if "diversity" in scores and chunk.stop >= _FIRST_JUDGED_STEP:
                     row |= self._judge_collapse(scores["diversity"], chunk.stop)
+                    row |= self._judge_generators(scores.get("variety", {}), chunk.stop)
             self._log(row, is_due=True)
             # Last, so that a run with its final checkpoint has everything else too.
             checkpoints.save(folder, state)
@@ -103,13 +105,26 @@ class Recorder:
 
     def _judge_collapse(self, diversity: float, step: int) -> Row:
         """Entries for the log. The user is told when a collapse begins, and if the run ends so."""
-        before, self._collapsed = self._collapsed, diversity < COLLAPSED
+        before, self._collapsed = self._collapsed, diversity < monitoring.COLLAPSED
         if self._collapsed and (not before or self._is_last(step)):
             notify(
                 f"the samples have collapsed by step {step}, to {diversity:.1%} of the data's "
                 f"diversity; see {self._folder.path / picture(step)}"
             )
         return {"diversity": round(diversity, 4), "collapsed": self._collapsed}
+
+    def _judge_generators(self, variety: dict[int, float], step: int) -> Row:
+        """The same for single generators, which hardly lower the diversity of all."""
+        before = set(self._repeating)
+        self._repeating = [i for i, ratio in variety.items() if ratio < neighbours.COLLAPSED]
+        is_news = set(self._repeating) - before or self._is_last(step)
+        if self._repeating and is_news and not self._collapsed:
+            names = ", ".join(f"generator {i} ({variety[i]:.2f})" for i in self._repeating)
+            notify(
+                f"by step {step}, these have collapsed to under half of their data's variety: "
+                f"{names}; see {self._folder.path / picture(step)}"
+            )
+        return {"variety": variety, "collapsed_generators": self._repeating} if variety else {}
 
     def _is_last(self, step: int) -> bool:
         return step == self._setup.config.training.steps
