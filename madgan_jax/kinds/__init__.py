@@ -1,4 +1,4 @@
-"""The kinds of data. Nothing outside this folder asks which kind it has."""
+"""The kinds of data. Each owns all that differs between them."""
 
 from madgan_jax.kinds.base import Kind
 from madgan_jax.kinds.fields import Fields

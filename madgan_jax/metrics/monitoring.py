@@ -1,5 +1,7 @@
 """Scores that are cheap enough for every checkpoint: a distance, and a test for mode collapse."""
 
+from typing import Any
+
 import numpy as np
 
 from madgan_jax.metrics.points import sliced_wasserstein
@@ -55,11 +57,11 @@ def multiscale_distance(samples: np.ndarray, real: np.ndarray) -> float:
     while long := [axis for axis in axes if both.shape[axis] > _THUMBNAIL]:
         sides = [min(_PATCH, both.shape[axis]) for axis in axes]
         windows = np.lib.stride_tricks.sliding_window_view(both, sides, tuple(axes))  # type: ignore[call-overload]
-        corners = (random.integers(windows.shape[axis], size=_PATCHES) for axis in axes)
+        corners: Any = (random.integers(windows.shape[axis], size=_PATCHES) for axis in axes)
         patches = windows[:, :, *corners].reshape(2, -1, both.shape[-1], np.prod(sides))
         views.append(patches - patches.mean(-1, keepdims=True))
         for axis in long:
             even = np.arange(0, both.shape[axis] - 1, 2)
             both = (both.take(even, axis) + both.take(even + 1, axis)) / 2
-    deviations = ((view, view[1].std(0).mean() + 1e-6) for view in [*views, both])
-    return float(np.mean([sliced_wasserstein(*view, 64) / scale for view, scale in deviations]))
+    distances = [sliced_wasserstein(a, b, 64) / (b.std(0).mean() + 1e-6) for a, b in [*views, both]]
+    return float(np.mean(distances))
