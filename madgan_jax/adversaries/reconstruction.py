@@ -14,6 +14,9 @@ from madgan_jax.core.play import Play
 # take the easiest way, which is lighter and darker.
 _BRIGHTNESS = 0.5
 
+# An error below this share of the real image's contrast is imprecision, and no other answer.
+_TOLERANCE = 0.2
+
 
 def distance(left: Array, right: Array) -> Array:
     """The mean absolute difference of images."""
@@ -53,6 +56,7 @@ class L1:
         relax: How much the other generators' errors count beside that of the one nearest to the
             real image. 1 is the papers' loss, which pulls all to one answer. Less is a relaxed
             winner-takes-all loss, under which they part where an input has several answers.
+            An output that is nearly right counts nearly in full all the same.
         anneal: The number of steps over which that share falls from 1 to `relax`. Generators that
             part at once divide the answers among them, and never learn which the input calls for.
     """
@@ -68,7 +72,10 @@ class L1:
         errors = distance(fakes, real[None])
         if self.relax < 1:
             share = optax.linear_schedule(1.0, self.relax, self.anneal)(play.round.step)
-            errors *= winner_takes_all(errors, share if self.anneal else self.relax)
+            contrast = salience(real).mean((1, 2, 3))[None] + 1e-6
+            nearness = 1 - jax.lax.stop_gradient(errors) / (_TOLERANCE * contrast)
+            share = jnp.maximum(share if self.anneal else self.relax, nearness)
+            errors *= winner_takes_all(errors, share)
         loss = errors.sum(0)
         if self.apart and len(fakes) > 1:
             first, second = np.triu_indices(len(fakes), 1)

@@ -34,6 +34,14 @@ def test_the_losers_share_falls_to_relax(anneal, step, share):
     assert_allclose(value, 3 * (1 + share * 6) / (1 + 2 * share), rtol=1e-6)
 
 
+def test_a_loser_that_is_nearly_right_keeps_more_than_relax():
+    real = jnp.zeros((1, 12, 12, 1)).at[:, 6:, 6:].set(4)  # a contrast of 1
+    fakes = jnp.stack([real + 0.01, real + 0.05, real + 1])
+    play = types.SimpleNamespace(fakes=fakes, real=real, round=types.SimpleNamespace(step=0))
+    expected = 3 * np.average([0.01, 0.05, 1], weights=[1, 0.75, 0.1])
+    assert_allclose(mg.L1(1, relax=0.1)(play), expected, rtol=1e-5)
+
+
 def test_each_pair_has_its_own_winner_so_a_batch_may_be_split():
     term, (*fakes, real) = mg.L1(relax=0.1), np.random.default_rng(0).normal(size=(4, 8))
     singly = [loss(term, np.array(fakes)[:, [i]], real[[i]]) for i in range(8)]
