@@ -4,10 +4,11 @@ import jax
 import numpy as np
 import optax
 import pytest
-from madgan_jax.runs.build import NETS, Body
 
 import madgan_jax as mg
 from madgan_jax.core.play import Round
+from madgan_jax.kinds import KINDS
+from madgan_jax.methods.model import Body
 from tests.toys import FAINT, KEY
 
 torch = pytest.importorskip("torch")
@@ -63,8 +64,9 @@ def assert_same(loss, gradient_layers, module, their_loss):
 def test_losses_and_gradients(method, nets, monkeypatch):
     shape, k = (1,) if nets == "mlp" else (32, 32, 3), 3 if method == "madgan" else 1
     real = np.random.default_rng(0).uniform(-1, 1, (4, *shape)).astype(np.float32)
-    body = NETS[nets].discriminator(Body(shape, 2, method == "madgan", FAINT, False, 1))
-    generator = NETS[nets].generator(shape, 2).split()
+    pair = (KINDS["tables"].architectures() | KINDS["images"].architectures())[nets]
+    body = pair.discriminator(Body(shape, 2, method == "madgan", FAINT, False, 1))
+    generator = pair.generator(shape, 2).split()
     gan = mg.METHODS[method](
         generator, body, generators=k, latent=5, discriminator_optimizer=optax.identity()
     )

@@ -3,14 +3,18 @@
 import jax
 import numpy as np
 import pytest
-from madgan_jax.runs.build import NETS, Body
 
 import madgan_jax as mg
 from madgan_jax import nets
 from madgan_jax.adapters import as_network
+from madgan_jax.kinds import KINDS
+from madgan_jax.methods.model import Body
 from madgan_jax.nets.layers import Dropout, Maxout
 from madgan_jax.nets.residual import _halve
 from tests.toys import KEY
+
+OWNERS = {name: kind for kind in KINDS.values() for name in kind.architectures()}
+NETS = {name: kind.architectures()[name] for name, kind in OWNERS.items()}
 
 
 def kernels(module, *shape):
@@ -44,14 +48,14 @@ def test_the_papers_tables():
 @pytest.mark.parametrize(
     ("name", "shape"),
     [("dcgan", (side, side, 3)) for side in (1, 32, 128, 256)]
-    + [(name, (3,) if pair.kind == "tables" else (28, 45, 1)) for name, pair in NETS.items()],
+    + [(name, (3,) if kind.family == "tables" else (28, 45, 1)) for name, kind in OWNERS.items()],
 )
 def test_a_pair_fits_the_data(name, shape):
     pair, real = NETS[name], np.zeros((2, *shape), np.float32)
     gan = mg.madgan(
         pair.generator(shape, 4), pair.discriminator(Body(shape, 4, True, 0.5, True, 3))
     )
-    condition = real if pair.kind == "pairs" else None
+    condition = real if OWNERS[name].family == "pairs" else None
     state = jax.eval_shape(gan.init, KEY, real if condition is None else mg.Conditioned(real, real))
     assert (
         jax.eval_shape(lambda s: gan.sample(s, KEY, 2, None, condition), state).shape == real.shape
