@@ -143,5 +143,5 @@ def test_mistakes_are_named():
         mg.gan(generator, body).init(KEY, np.zeros((4, 3), np.float32))
     with pytest.raises(ValueError, match="unknown cost 'wgan_gp'; did you mean 'wgan-gp'"):
         mg.cesgan(generator, body, core="wgan_gp")
-    with pytest.raises(TypeError, match="penalty"):
+    with pytest.raises(mg.MadganError, match="unknown setting 'penalty'"):
         mg.gan(generator, body, penalty=1)
