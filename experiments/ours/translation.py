@@ -29,8 +29,8 @@ _SHOES = {
     "madgan": {},
 }
 ARMS = cheaper(_SHOES, data="pairs-right:edges2shoes", size=64) | {
-    f"{name}-{method}": {"data": _drawn, "method": method, "size": drawn_pairs.SIZE}
-    for name in _DRAWINGS
+    f"{name}-{method}": {"data": _drawn, "method": method, "size": drawn_pairs.SIZE, "seeds": seeds}
+    for name, seeds in [("masks", 3), ("maps", 1), ("fills", 1)]
     for method in ("gan", "madgan")
 }
 
