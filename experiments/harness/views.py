@@ -23,7 +23,7 @@ _FORMATS = {
     **dict.fromkeys(["accuracy", "class", "error", "high", "off", "share", "sure"], ".1%"),
     "auxiliary": ".1%",
     **dict.fromkeys(["precision", "recall", "spread", "is", "kid"], ".2f"),
-    **dict.fromkeys(["reverse", "diversity"], ".4f"),
+    **dict.fromkeys(["reverse", "diversity", "worst"], ".4f"),
     "threes": ".2%",
     "modes": ",.4g",
 }

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import madgan_jax as mg
-from madgan_jax.core import network
+from madgan_jax.adapters import as_network
 from madgan_jax.nets.unet import UNet
 
 KEY = jax.random.key(0)
@@ -69,10 +69,11 @@ def test_the_unet_rolls_only_in_training_and_keeps_features_in_place():
     images = jax.random.normal(KEY, (8, 12, 16, 1))
     plain, rolling = (UNet((4, 4), 0.0, roll) for roll in (0.0, 0.25))
     z = jnp.zeros((8, 0))
-    variables = network.init(plain, KEY, z, images)
+    variables = as_network(plain).init(KEY, z, images)
 
     def features(trunk, train):
-        return jax.jit(lambda v: network.apply(trunk, v, KEY, z, images, train=train))(variables)
+        apply = as_network(trunk).apply
+        return jax.jit(lambda v: apply(v, KEY, z, images, train=train, axis_name=None))(variables)
 
     (expected, _), _ = features(plain, True)
     (rolled, _), _ = features(rolling, True)
