@@ -21,6 +21,9 @@ __all__ = ["Precision", "lowered"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
+NARROWS_ON_CPU = jax.__version_info__ >= (0, 10)
+"""An older JAX is no faster in bfloat16 there, and cannot run it on a transposed operand."""
+
 
 def lowered(function: Callable[P, T], precision: Precision = "float32") -> Callable[P, T]:
     """Return `function` with its products lowered for the default backend.
@@ -36,7 +39,8 @@ def lowered(function: Callable[P, T], precision: Precision = "float32") -> Calla
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        backend, narrow = jax.default_backend(), precision == "bfloat16"
+        backend = jax.default_backend()
+        narrow = precision == "bfloat16" and (backend != "cpu" or NARROWS_ON_CPU)
         rules: Rules = {
             lax.dot_general_p: functools.partial(products.dot, narrow=narrow),
             lax.conv_general_dilated_p: functools.partial(

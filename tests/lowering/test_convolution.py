@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 import madgan_jax as mg
-from madgan_jax.lowering import convolution, lowered, winograd
+from madgan_jax.lowering import NARROWS_ON_CPU, convolution, lowered, winograd
 from tests.toys import KEY, point_nets
 
 
@@ -113,6 +113,14 @@ def test_groups_and_channels_first():
     assert_agrees(derivatives(jax.vmap(function)), normal(2, 3, 4, 5, 5), normal(2, 6, 2, 3, 3) / 4)
 
 
+def test_the_default_step_on_images_runs_in_bfloat16():
+    small = {"generator_width": 2, "discriminator_width": 16, "latent_size": 4}
+    setup = mg.build(np.zeros((2, 8, 8, 3), np.uint8), precision="bfloat16", gamma=0, **small)
+    _, info = setup.gan.step(setup.init(), setup.key(0), setup.batch(0))
+    assert np.isfinite(info["discriminator_loss"])
+
+
+@pytest.mark.skipif(not NARROWS_ON_CPU, reason="this JAX stays in float32 on a CPU")
 def test_bfloat16_is_close_but_not_equal():
     x, w = normal(16, 12, 12, 64), normal(4, 4, 64, 64) / 32
 
