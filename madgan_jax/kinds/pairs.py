@@ -60,7 +60,9 @@ class Pairs(Images):
             "discriminator_rate": 4e-4,
             "beta1": 0.5,
             "batch_size": 8,
-            "steps": problem.steps(250, 100_000),
+            # With fewer, the heads part before they know what the input decides. With many more,
+            # the trunk memorises the targets and the heads merge again.
+            "steps": max(4_000, problem.steps(180, 100_000)),
             "l1": 100.0,
             "relax": 0.1,
             "roll": 0.125,
