@@ -1,8 +1,11 @@
 """Settings that make a run take no time."""
 
+import time
+
 import jax
 import numpy as np
 
+from madgan_jax import cli
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import Folder
 
@@ -27,6 +30,18 @@ def flags(**changes):
 
 def log(path):
     return [{k: v for k, v in row.items() if k != "time"} for row in Folder(path).read_log()]
+
+
+def on_a_slow_disk(arguments):
+    """The command, for a process of its own, with saves that last long enough to be killed in."""
+    write = Folder.write
+
+    def slowly(folder, name, content):
+        write(folder, name, content)
+        time.sleep(0.005 * name.startswith("checkpoints"))
+
+    Folder.write = slowly
+    cli.main(arguments)
 
 
 def saved(path):

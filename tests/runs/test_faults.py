@@ -12,10 +12,9 @@ import flax.linen as nn
 import pytest
 
 import madgan_jax as mg
-from madgan_jax import cli
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import Folder
-from tests.runs.small import SETTINGS, contents, flags, log, same_bits, saved
+from tests.runs.small import SETTINGS, contents, flags, log, on_a_slow_disk, same_bits, saved
 from tests.toys import SGD, point_nets, points
 
 resource = pytest.importorskip("resource", reason="needs POSIX")
@@ -28,12 +27,12 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
     # Each attempt is forked from a process that has done the imports, and nothing else.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["madgan_jax.cli.commands", "orbax.checkpoint", "matplotlib.figure"]
+        ["madgan_jax.runs.training.trainer", "orbax.checkpoint", "matplotlib.figure"]
     )
 
     def start(out):
         arguments = ["train", str(table), "--out", str(out), *settings]
-        process = context.Process(target=cli.main, args=(arguments,), daemon=True)
+        process = context.Process(target=on_a_slow_disk, args=(arguments,), daemon=True)
         process.start()
         return process
 
@@ -69,10 +68,10 @@ def test_kill_9_at_random_moments(table, tmp_path, request):
         moment, longest_delay = [
             (lambda: True, 1.5),
             (lambda: any(row["time"] > began for row in Folder(out).read_log()), 0.3),  # noqa: B023
-            (lambda: unfinished(out) not in (None, set(), stale), 0),  # noqa: B023
+            (lambda: unfinished(out) not in (None, set(), stale), 0.01),  # noqa: B023
         ][kills % 3]
         while process.is_alive() and not moment():
-            time.sleep(0.0002)
+            time.sleep(0.002)
         process.join(chance.uniform(0, longest_delay))
         process.kill()
         process.join()
