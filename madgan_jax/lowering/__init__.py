@@ -22,7 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 NARROWS_ON_CPU = jax.__version_info__ >= (0, 10)
-"""An older JAX is no faster in bfloat16 there, and cannot run it on a transposed operand."""
+"""There JAX 0.7.2 cannot run a bfloat16 product that has a transposed operand."""
 
 
 def lowered(function: Callable[P, T], precision: Precision = "float32") -> Callable[P, T]:

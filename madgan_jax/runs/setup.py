@@ -64,11 +64,10 @@ class Setup:
     def sources(self) -> list[Examples]:
         """The packed examples, and any packed labelled ones with their classes."""
         units, dataset = self.config.data.units, self.dataset
-        labelled = isinstance(dataset, PartlyLabelled) and (
-            units.pack(dataset.known),
-            dataset.targets,
-        )
-        return [units.for_training(dataset.examples), *(labelled or ())]
+        sources = [units.for_training(dataset.examples)]
+        if isinstance(dataset, PartlyLabelled):
+            sources += [units.pack(dataset.known), dataset.targets]
+        return sources
 
     def order(self, source: Examples, start: int, stop: int) -> np.ndarray:
         # The indices into a source: [step, batch of that step, example]

@@ -14,12 +14,10 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from madgan_jax.core.shard import BATCH_AXIS
-from madgan_jax.core.state import State
+from madgan_jax.core.state import Info, State
 from madgan_jax.data.dataset import Examples
 from madgan_jax.runs import devices
 from madgan_jax.runs.setup import Setup, gather
-
-Info = dict[str, Array]
 
 _EVERYWHERE = PartitionSpec()
 # A row of the log would grow with the square of the generators.
@@ -125,8 +123,13 @@ class Stepper:
 
 
 def _check_room(size: int) -> None:
-    if size > psutil.virtual_memory().total + psutil.swap_memory().total:
+    if size > _host_memory():
         raise MemoryError(f"it needs {size / 2**30:,.0f} GiB")
+
+
+@functools.cache
+def _host_memory() -> int:
+    return psutil.virtual_memory().total + psutil.swap_memory().total
 
 
 @jax.jit
