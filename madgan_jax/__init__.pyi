@@ -35,6 +35,7 @@ from .methods.table import ct_semi as ct_semi
 from .methods.table import gan as gan
 from .methods.table import gogan as gogan
 from .methods.table import infogan as infogan
+from .methods.table import instance as instance
 from .methods.table import madgan as madgan
 from .methods.table import madgan_sim as madgan_sim
 from .methods.table import magan as magan
@@ -43,6 +44,7 @@ from .methods.table import r3gan as r3gan
 from .methods.table import unrolled as unrolled
 from .methods.table import wgan as wgan
 from .methods.table import wgan_gp as wgan_gp
+from .pretrained.resnet import resnet18 as resnet18
 from .runs.report.page import compare as compare
 from .runs.run import Run as Run
 from .runs.run import load as load

@@ -8,6 +8,7 @@ from madgan_jax.adversaries.ct_semi import Classifying
 from madgan_jax.adversaries.gan import Standard
 from madgan_jax.adversaries.gogan import Margin
 from madgan_jax.adversaries.infogan import Information
+from madgan_jax.adversaries.instance import InstanceConditioned
 from madgan_jax.adversaries.madgan import Identifying
 from madgan_jax.adversaries.madgan_sim import Competing
 from madgan_jax.adversaries.modereg import ModeRegularized
@@ -28,6 +29,7 @@ __all__ = [
     "GradientPenalty",
     "Identifying",
     "Information",
+    "InstanceConditioned",
     "Margin",
     "ModeRegularized",
     "Relativistic",

@@ -13,10 +13,11 @@ from jax import Array, lax
 from madgan_jax.adapters import Module, as_network
 from madgan_jax.adapters.linen import Chain
 from madgan_jax.core.batch import Batch
+from madgan_jax.core.frozen import shapes_only
 from madgan_jax.core.network import Headed, Network, Variables, initialized
 from madgan_jax.core.optimizers import ADAM, descend
 from madgan_jax.core.play import Discriminator, Play, Round
-from madgan_jax.core.state import AdversaryState, cast_like, stack
+from madgan_jax.core.state import AdversaryState, State, cast_like, stack
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.fitted import Move
 from madgan_jax.generators.latent import Latent
@@ -44,6 +45,8 @@ class Adversary(abc.ABC):
 
     # Whether, as the core, it has `rebalance` called after each step unless `weighting` is given.
     learns_weights: ClassVar[bool] = False
+    # Whether, as the core, its `start` stands in for the default one, and sets the weights.
+    fits_weights: ClassVar[bool] = False
 
     @abc.abstractmethod
     def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
@@ -69,6 +72,14 @@ class Adversary(abc.ABC):
         """The generators' input, given the one that the user asked for."""
         return prior
 
+    def generator(self, given: Any) -> Any:
+        """As the core: the generators' network or its parts, given those that the user passed."""
+        return given
+
+    def start(self, state: State, examples: Any, seed: int = 0) -> State:
+        """With `fits_weights`, the state after a start from the data."""
+        return state
+
     def variations(self, z: Array) -> Array:
         """Given one input of the generators, all that make its distinct answers, stacked."""
         return z[None]
@@ -83,7 +94,7 @@ class Adversary(abc.ABC):
 
     def posterior(self, d: Discriminator, examples: Array, weights: Array) -> Array:
         """Each example's probability of each generator, `[batch, k]`, if this cost can tell."""
-        raise MadganError("only the discriminators of balanced and madgan tell generators apart")
+        raise MadganError("only balanced, madgan and instance tell generators apart")
 
     def rebalance(self, state: AdversaryState, round: Round) -> tuple[AdversaryState, Array, Move]:
         """Its own new state, the mixture's new weights, and a generator to move."""
@@ -103,6 +114,7 @@ class Adversary(abc.ABC):
         """A network for `networks`: the body's architecture, with this head."""
         return Headed(as_network(self.body), as_network(head))
 
+    @shapes_only()
     def init(self, round: Round) -> AdversaryState:
         """The initial state."""
         networks, inputs = self._networks(round), (round.real, *round.condition)

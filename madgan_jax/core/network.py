@@ -18,9 +18,13 @@ _POOLED_SIDE = 4
 
 
 class Patches(NamedTuple):
-    """What a discriminator's body returns to have each of `[batch, ..., features]` scored alone."""
+    """What a discriminator's body returns to have each of `[batch, ..., features]` scored alone.
+
+    If it looked through a frozen network, `frozen` holds that one's feature maps.
+    """
 
     features: Array
+    frozen: tuple[Array, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,7 +119,7 @@ class Composite(Network):
     def features(self, variables: dict[str, Any], *inputs: Array) -> Array:
         """Those of its first part."""
         name, first = next(iter(self._parts.items()))
-        return first.features(_part(variables, name), *inputs)
+        return first.features(part_of(variables, name), *inputs)
 
     def _init(self, key: Array, *inputs: Any) -> dict[str, Any]:
         variables = {}
@@ -132,7 +136,7 @@ class Composite(Network):
 
         def call(name: str, *inputs: Any) -> Any:
             apply = self._placed(name).apply
-            output, statistics[name] = apply(_part(variables, name), key, *inputs, **mode)
+            output, statistics[name] = apply(part_of(variables, name), key, *inputs, **mode)
             return output
 
         return self._forward(call, *inputs), _joined(statistics)
@@ -141,13 +145,14 @@ class Composite(Network):
         return self._parts[name].at((*self._path, name))
 
 
-def _part(variables: dict[str, Any], name: str) -> dict[str, Any]:
+def part_of(variables: dict[str, Any], name: str) -> dict[str, Any]:
+    """The variables of one part of a `Composite`."""
     return {entry: parts[name] for entry, parts in variables.items() if name in parts}
 
 
 def _joined(parts: dict[str, dict[str, Any]]) -> dict[str, Any]:
     entries = dict.fromkeys(entry for variables in parts.values() for entry in variables)
-    return {entry: _part(parts, entry) for entry in entries}
+    return {entry: part_of(parts, entry) for entry in entries}
 
 
 def Headed(body: Network, head: Network) -> Network:

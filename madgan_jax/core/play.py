@@ -101,7 +101,7 @@ class Discriminator:
     """
 
     def __init__(self, network: Network, variables: dict[str, Any], play: "Play") -> None:
-        self.network, self.variables, self._play = network, variables, play
+        self.network, self.variables, self.play = network, variables, play
         self.rank = play.real.ndim  # of one batch
         self._statistics: dict[str, Any] | None = None  # until it has seen real data
 
@@ -117,11 +117,11 @@ class Discriminator:
 
     def layer_features(self, examples: Array) -> Array:
         """The output of each layer of the body, max-pooled to 4x4 and concatenated."""
-        return self.network.features(self.variables, examples, *self._play.round.condition)
+        return self.network.features(self.variables, examples, *self.play.round.condition)
 
     def using(self, variables: dict[str, Any]) -> "Discriminator":
         """The same network with other variables. Calls to it leave no trace in this one."""
-        return Discriminator(self.network, variables, self._play)
+        return Discriminator(self.network, variables, self.play)
 
     def vjp(self, examples: Array) -> tuple[Array, Callable[[Array], tuple[Array]]]:
         """The head's output, and its pullback to `examples`, as `jax.vjp` gives them."""
@@ -143,11 +143,11 @@ class Discriminator:
     def statistics(self) -> dict[str, Any]:
         """Its statistics after real data. That takes a pass, if no call was known to be on it."""
         if self._statistics is None and jax.tree.leaves(statistics_of(self.variables)):
-            self(self._play.real)
+            self(self.play.real)
         return self._statistics or statistics_of(self.variables)
 
     def _apply(self, examples: Array) -> tuple[tuple[Array, Array], dict[str, Any]]:
-        variables, round = self.variables | (self._statistics or {}), self._play.round
+        variables, round = self.variables | (self._statistics or {}), self.play.round
 
         def apply(key: Array, batch: Array) -> tuple[Any, Any]:
             return self.network.apply(
@@ -159,11 +159,11 @@ class Discriminator:
                 axis_name=round.axis_name,
             )
 
-        return in_groups(apply, round.shard.local(self._play.key()), examples, self.rank)
+        return in_groups(apply, round.shard.local(self.play.key()), examples, self.rank)
 
     def _keep(self, statistics: dict[str, Any], examples: Array) -> None:
-        for marked, index in self._play.marked_real:
-            if marked is examples and self._play.round.train:
+        for marked, index in self.play.marked_real:
+            if marked is examples and self.play.round.train:
                 self._statistics = jax.tree.map(operator.itemgetter(index), statistics)
 
 
@@ -221,22 +221,31 @@ class Play:
 
     def route(self, shares: Array) -> tuple[Array, Array]:
         """One batch in which the generators have these shares, and each example's generator."""
-        round, shard = self.round, self.round.shard
+        makers = self.deal(shares)
+        return self.made_by(makers, self.z), makers
+
+    def deal(self, shares: Array) -> Array:
+        """A generator for each example of a batch in which they have these shares."""
+        shard = self.round.shard
         # Evenly spaced draws give each generator its share to within one example.
         offset = jax.random.uniform(self._key(2**20), dtype=jnp.float32)
         draws = (shard.positions + offset) / shard.total
         ends = jnp.cumsum(shares)
-        makers = (ends[None] < (draws * ends[-1])[:, None]).sum(1)
+        return (ends[None] < (draws * ends[-1])[:, None]).sum(1)
+
+    def made_by(self, makers: Array, z: Array) -> Array:
+        """One batch, with each example from its own generator and its own z."""
+        round = self.round
         fake, statistics = round.generators.route(
             round.variables,
-            shard.local(self._key(2**20 + 1)),
-            self.z,
+            round.shard.local(self._key(2**20 + 1)),
+            z,
             makers,
             *round.condition,
             axis_name=round.axis_name,
         )
         self._generator_statistics = self._generator_statistics or statistics
-        return fake, makers
+        return fake
 
     def pool(self, fakes: Array) -> Array:
         """One batch from a batch of each generator, in which they take turns."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -76,6 +77,13 @@ class Gaussians(NamedTuple):
     def columns(self) -> int:
         return self.centres.shape[-1]
 
+    def whitened(self, points: Array) -> tuple[Array, Array]:
+        """Points in each component's coordinates, `[n, d, k]`, and their responsibilities."""
+        # The long axis is last for the vector units.
+        local = jnp.einsum("nd,ked->nek", points, self.inverses, precision="highest")
+        local -= jnp.einsum("kd,ked->ek", self.centres, self.inverses, precision="highest")[None]
+        return local, jax.nn.softmax(self.heights[None] - jnp.square(local).sum(1) / 2)
+
     def fitted(self, gmm: GMM) -> "Gaussians":
         if len(self.heights) != len(gmm.weights):
             raise MadganError(
@@ -87,6 +95,20 @@ class Gaussians(NamedTuple):
     def moved(self, move: Move) -> "Gaussians":
         copied = map(move.copied, (self.inverses, self.heights))
         return Gaussians(move.centred(self.centres), *copied)
+
+
+class UnwhitenCode(nn.Module):
+    """Turns the first `size` entries of z into a draw from one generator's component."""
+
+    size: int
+
+    @nn.compact
+    def __call__(self, z: Array, *condition: Array) -> Array:
+        if condition:
+            raise MadganError("instance codes would contradict a condition; set instance_size=none")
+        own = self.variable("place", "gmm", Gaussian.standard, self.size).value
+        code = own.centre[None] + jnp.matmul(z[:, : self.size], own.axes.T, precision="highest")
+        return jnp.hstack([code, z[:, self.size :]])
 
 
 Fitted = Gaussian | Gaussians

@@ -20,6 +20,15 @@ class GMM(NamedTuple):
     centres: np.ndarray
     axes: np.ndarray
 
+    @classmethod
+    def of(cls, weights: np.ndarray, centres: np.ndarray, covariances: np.ndarray) -> "GMM":
+        """With the heaviest component first."""
+        order = np.argsort(-weights, kind="stable")
+        # The symmetric root keeps each generator's own coordinates closest to the data's columns.
+        variances, vectors = np.linalg.eigh(covariances[order])
+        axes = vectors * np.sqrt(variances.clip(1e-12))[:, None] @ vectors.swapaxes(1, 2)
+        return cls(weights[order] / weights.sum(), centres[order], axes)
+
     @property
     def heights(self) -> np.ndarray:
         """The log density of each weighted Gaussian at its centre, up to a constant."""
@@ -112,9 +121,5 @@ def _merged(moments: np.ndarray, most: int, prior: np.ndarray) -> np.ndarray:
 
 
 def _from_moments(moments: np.ndarray, prior: np.ndarray) -> GMM:
-    moments = moments[np.argsort(-moments[:, -1, -1], kind="stable")]
     counts = moments[:, -1, -1]
-    # The symmetric root keeps each generator's own coordinates closest to the data's columns.
-    variances, vectors = np.linalg.eigh(_covariances(moments, prior))
-    axes = vectors * np.sqrt(variances.clip(1e-12))[:, None] @ vectors.swapaxes(1, 2)
-    return GMM(counts / counts.sum(), moments[:, :-1, -1] / counts[:, None], axes)
+    return GMM.of(counts, moments[:, :-1, -1] / counts[:, None], _covariances(moments, prior))

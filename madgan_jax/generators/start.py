@@ -34,20 +34,24 @@ class GMMStart:
     def __call__(self, state: State, rows: Any, seed: int = 0) -> State:
         if not (nodes := _fitted_in(state)):
             return state
-        columns, k = nodes[0].columns, len(state.weights)
+        columns = nodes[0].columns
         count = min(len(rows), _MOST_POINTS, _MOST_VALUES // columns)
         chosen = np.sort(np.random.default_rng(seed).choice(len(rows), count, replace=False))
         points = np.asarray(rows[chosen], np.float64)
         if not count or points.shape[1:] != (columns,) or not np.isfinite(points).all():
             raise MadganError(f"the start needs rows of {columns} finite numbers each")
-        found = gmm.fit(points, k, seed)
-        # The spare generators wait as copies of those in use.
-        order = np.arange(k) % len(found.weights)
-        weights = np.where(order == np.arange(k), found.weights[order], 0)
-        padded = gmm.GMM(weights, found.centres[order], found.axes[order])
-        if self.sets_weights and _fitted_in(state.generator):
-            state = state._replace(weights=jnp.array(weights, jnp.float32))
-        return map_fitted(lambda node: node.fitted(padded), state)
+        return with_gmm(state, gmm.fit(points, len(state.weights), seed), self.sets_weights)
+
+
+def with_gmm(state: State, found: gmm.GMM, sets_weights: bool = True) -> State:
+    """Put a GMM into each node that holds one. Spare generators wait as copies of those in use."""
+    k = len(state.weights)
+    order = np.arange(k) % len(found.weights)
+    weights = np.where(order == np.arange(k), found.weights[order], 0)
+    padded = gmm.GMM(weights, found.centres[order], found.axes[order])
+    if sets_weights and _fitted_in(state.generator):
+        state = state._replace(weights=jnp.array(weights, jnp.float32))
+    return map_fitted(lambda node: node.fitted(padded), state)
 
 
 def _fitted_in(tree: Any) -> list[Fitted]:

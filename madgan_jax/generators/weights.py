@@ -29,6 +29,17 @@ class FixedWeights:
 
 
 @dataclasses.dataclass(frozen=True)
+class FittedWeights:
+    """The generators keep the weights that the start from the data gave them."""
+
+    def shares(self, weights: Array) -> Array:
+        return weights
+
+    def update(self, state: State, round: Round, core: Opponent) -> tuple[State, Info]:
+        return state, {}
+
+
+@dataclasses.dataclass(frozen=True)
 class LearnedWeights:
     """After each step the core's `rebalance` weighs the generators, and may move one that faded."""
 

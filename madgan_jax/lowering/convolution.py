@@ -20,6 +20,10 @@ from madgan_jax.lowering.winograd import Winograd
 # From this many channels on both sides, arithmetic outweighs the traffic to memory.
 WIDE = 64
 
+# Winograd's filters pay for transforming the kernel from this many outputs for each weight, and for
+# their many small operations, which are slow to compile, from this many products for each tap.
+FEWEST_ROWS, LEAST_WORK = 512, 2**25
+
 
 def as_matrix_products(
     lhs: Array,
@@ -144,6 +148,9 @@ def _lowering(
     axes: Iterable[Axis], batch: int, channels: Sequence[int], storage: _Storage
 ) -> Banded | Winograd:
     axes = list(axes)
-    if min(channels) >= WIDE and all(axis.dilation == 1 for axis in axes):
-        return Winograd(axes, batch, *storage)
+    rows = batch * math.prod(axis.coarse for axis in axes)
+    minimal = rows >= FEWEST_ROWS and rows * math.prod(channels) >= LEAST_WORK
+    is_strided = any(axis.stride > 1 for axis in axes)  # A band would rearrange the whole kernel.
+    if min(channels) >= WIDE and (minimal or is_strided) and all(a.dilation == 1 for a in axes):
+        return Winograd(axes, batch, *storage, minimal)
     return Banded(axes, storage.dtype)

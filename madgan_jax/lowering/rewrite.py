@@ -7,6 +7,8 @@ from typing import Any
 import jax
 from jax.extend import core
 
+from madgan_jax.lowering.sharing import shared
+
 Rules = Mapping[core.Primitive, Callable[..., Any]]
 
 
@@ -46,7 +48,8 @@ class _Enclosing(_Substitute):
 
 
 def _as_function(program: Any, rules: Rules) -> Callable[..., Any]:
-    return functools.partial(jax.core.eval_jaxpr, _marked(program.jaxpr, rules), program.consts)
+    jaxpr = _marked(shared(program), rules)
+    return functools.partial(jax.core.eval_jaxpr, jaxpr, program.consts)
 
 
 def _marked(jaxpr: Any, rules: Rules) -> Any:

@@ -44,29 +44,25 @@ _MINIMAL = {
     ),
 }
 
-# With fewer outputs than this for each weight, transforming the kernel costs more than it saves.
-FEWEST_ROWS = 512
-
 
 class Winograd:
     """The three products of one convolution.
 
     XLA vectorises a loop only if its last axis is one that it reads in order. So channels are never
     merged with another axis before a matrix is in memory, and a kernel that is stored `transposed`,
-    with the coarse side's channels first, stays so.
+    with the coarse side's channels first, stays so. Unless `minimal`, each tap has its own product.
     """
 
     def __init__(
-        self, axes: Sequence[Axis], batch: int, dtype: jnp.dtype, transposed: bool
+        self, axes: Sequence[Axis], batch: int, dtype: jnp.dtype, transposed: bool, minimal: bool
     ) -> None:
         self.axes, self.batch, self.dtype, self.transposed = axes, batch, dtype, transposed
-        worthwhile = batch * math.prod(axis.coarse for axis in axes) >= FEWEST_ROWS
         self.filters = []
         for axis in axes:
             taps = -(-axis.taps // axis.stride)
             direct = Filter(np.eye(taps), np.eye(taps), np.ones((taps, 1)))
-            minimal = worthwhile and axis.coarse > 1
-            self.filters.append(_MINIMAL.get(taps, direct) if minimal else direct)
+            is_minimal = minimal and axis.coarse > 1
+            self.filters.append(_MINIMAL.get(taps, direct) if is_minimal else direct)
         self.strides = [axis.stride for axis in axes]
         self.tiles = [-(-a.coarse // f.tile) for a, f in zip(axes, self.filters, strict=True)]
         self.subscripts = "nk" if transposed else "kn"

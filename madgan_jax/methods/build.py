@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import optax
-
 from madgan_jax import nets
 from madgan_jax.adversaries import Adversary
 from madgan_jax.adversaries.reconstruction import L1
 from madgan_jax.core.gan import GAN
-from madgan_jax.core.optimizers import scheduled
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.latent import Normal, Uniform
 from madgan_jax.methods.model import Architecture, Body, Model, Problem, Shape
+from madgan_jax.methods.optimizers import optimizer
 from madgan_jax.methods.table import METHODS
 
 
@@ -22,20 +20,9 @@ def build(model: Model, architecture: Architecture, shape: Shape, steps: int) ->
         norm = model.discriminator_norm and cost.allows_batch_norm
         dropout = model.dropout if cost.needs_dropout else 0.0
         width, k = model.discriminator_width, model.generators
-        return architecture.discriminator(Body(shape, width, norm, dropout, cost.allows_patches, k))
-
-    def optimizer(learning_rate: float) -> optax.GradientTransformation:
-        unscheduled = {
-            "adam": optax.adam(learning_rate, model.beta1, model.beta2),
-            "rmsprop": optax.rmsprop(learning_rate),
-            "sgd": optax.sgd(learning_rate),
-        }
-        schedules = {
-            "constant": optax.constant_schedule(1.0),
-            "linear": optax.linear_schedule(1.0, 0.0, steps),
-            "cosine": optax.cosine_decay_schedule(1.0, steps, alpha=0.01),
-        }
-        return scheduled(unscheduled[model.optimizer], schedules[model.schedule])
+        return architecture.discriminator(
+            Body(shape, width, norm, dropout, cost.allows_patches, k, model.backbone)
+        )
 
     own = {name: getattr(model, name) for name in architecture.settings}
     l1 = L1(model.l1, model.apart, relax=model.relax, anneal=steps // 3)
@@ -45,8 +32,8 @@ def build(model: Model, architecture: Architecture, shape: Shape, steps: int) ->
         body,
         generators=model.generators,
         latent={"normal": Normal, "uniform": Uniform}[model.latent](model.latent_size),
-        generator_optimizer=optimizer(model.generator_rate),
-        discriminator_optimizer=optimizer(model.discriminator_rate),
+        generator_optimizer=optimizer(model, model.generator_rate, steps),
+        discriminator_optimizer=optimizer(model, model.discriminator_rate, steps),
         average=model.average,
         regularizer=l1 if model.l1 else None,
         precision=model.precision,
@@ -73,6 +60,7 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
         raise MadganError(f"shared_layers and code_size do not apply to the {model.nets} nets")
     costs = [method.cost for method in methods]
     has_rivals = model.l1 > 0 and model.generators > 1
+    has_adam = model.optimizer in ("adam", "muon")
     effects = {
         "shared_layers": (not model.code_size, "with a code_size, which shares every layer"),
         "dropout": (any(cost.needs_dropout for cost in costs), f"on {core.name}'s discriminator"),
@@ -80,9 +68,10 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
             architecture.has_norm and any(cost.allows_batch_norm for cost in costs),
             f"on {core.name} with the {model.nets} nets",
         ),
+        "backbone": (architecture.has_backbone, f"on the {model.nets} nets"),
         "apart": (has_rivals, "without l1 and several generators"),
         "relax": (has_rivals or model.relax == 1, "without l1 and several generators"),
-        **dict.fromkeys(["beta1", "beta2"], (model.optimizer == "adam", f"on {model.optimizer}")),
+        **dict.fromkeys(["beta1", "beta2"], (has_adam, f"on {model.optimizer}")),
     }
     for name, (has_effect, reason) in effects.items():
         if given.get(name) and not has_effect:

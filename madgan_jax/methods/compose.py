@@ -1,6 +1,5 @@
 """A GAN is generators, adversaries and a way to choose the generators' update."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -19,7 +18,7 @@ from madgan_jax.errors import MadganError
 from madgan_jax.generators.latent import Latent, Normal
 from madgan_jax.generators.mixture import Generator, Generators
 from madgan_jax.generators.start import GMMStart
-from madgan_jax.generators.weights import FixedWeights, LearnedWeights
+from madgan_jax.generators.weights import FittedWeights, FixedWeights, LearnedWeights
 from madgan_jax.lowering import Precision, lowered
 
 
@@ -67,12 +66,18 @@ def compose(
         raise MadganError(f"average must lie in [0, 1), not {average}")
     adversaries = (adversary, *auxiliaries)
     prior = Normal(latent) if isinstance(latent, int) else latent
-    prior = functools.reduce(lambda z, a: a.latent(z), adversaries, prior)
+    # Two adversaries of one cost share what it adds to z.
+    for each in {type(each): each for each in adversaries}.values():
+        prior = each.latent(prior)
     for each in adversaries:
         as_network(each.body)  # to refuse it now, and not in `init`
+    if adversary.fits_weights:
+        weighting, start = weighting or FittedWeights(), start or adversary.start
+    elif any(each.fits_weights for each in auxiliaries):
+        raise MadganError("instance can be an auxiliary only if it is the core too")
     weighting = weighting or (LearnedWeights() if adversary.learns_weights else FixedWeights())
     step = Step(
-        generators=Generators(generator, generators, prior),
+        generators=Generators(adversary.generator(generator), generators, prior),
         adversaries=adversaries,
         selection=selection,
         optimizer=generator_optimizer,

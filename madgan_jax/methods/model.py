@@ -1,15 +1,32 @@
 """The settings from which a GAN is built, and what their defaults may depend on."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from madgan_jax.settings import Settings
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Shape = tuple[int, ...]
+
+BACKBONE = "resnet18"
+
+
+def _backbone(name: str | None) -> str | None:
+    """A file is named in full, so that the run resumes from any folder."""
+    if name is None or name.lower() == "none":
+        return None
+    return name if name == BACKBONE else os.path.abspath(os.path.expanduser(name))
 
 
 class Model(Settings):
@@ -26,10 +43,11 @@ class Model(Settings):
     shared_layers: int = 0
     code_size: NonNegativeInt = 0
     discriminator_norm: bool = False
+    backbone: Annotated[str | None, AfterValidator(_backbone)] = None
     dropout: Annotated[float, Field(ge=0, le=0.99)]
     latent: Literal["normal", "uniform"] = "normal"
     latent_size: NonNegativeInt
-    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
+    optimizer: Literal["adam", "muon", "rmsprop", "sgd"] = "adam"
     generator_rate: PositiveFloat
     discriminator_rate: PositiveFloat
     beta1: Fraction = 0.0
@@ -53,12 +71,14 @@ class Problem(NamedTuple):
         shape: Of what a generator makes.
         examples: How many there are.
         classes: How many classes are learned from labels; 0 without labels.
+        accelerated: Whether a GPU or a TPU trains.
     """
 
     family: str
     shape: Shape
     examples: int
     classes: int = 0
+    accelerated: bool = False
 
     def steps(self, factor: float, most: int = 50_000) -> int:
         """`factor` times the root of the examples: a larger set gets more steps, fewer epochs."""
@@ -74,6 +94,7 @@ class Body(NamedTuple):
     dropout: float
     patches: bool
     generators: int
+    backbone: str | None = None
 
 
 class Architecture(NamedTuple):
@@ -84,6 +105,7 @@ class Architecture(NamedTuple):
         discriminator: From a `Body` to a module.
         has_norm: Whether the discriminator heeds `Body.norm`.
         smallest_latent: From an example's shape to the least `latent_size` that can work.
+        has_backbone: Whether it heeds `Body.backbone`.
         settings: The fields of `Model` that the generator takes as keywords.
     """
 
@@ -92,3 +114,4 @@ class Architecture(NamedTuple):
     has_norm: bool = False
     smallest_latent: Callable[[Shape], int] = lambda shape: 1
     settings: tuple[str, ...] = ()
+    has_backbone: bool = False

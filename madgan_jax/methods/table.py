@@ -1,5 +1,6 @@
 """The named methods: a row for each, with its defaults for each kind of data."""
 
+import math
 from typing import Any
 
 import optax
@@ -56,6 +57,28 @@ def _balanced_images(problem: Problem) -> Values:
     }
 
 
+def _instance_images(problem: Problem) -> Values:
+    count, side = problem.examples, math.prod(problem.shape[:-1]) ** 0.5
+    # A discriminator memorises a small set, and a long code tells its examples apart.
+    augmented = {"shift": 0.125, "colour": 1.0, "cutout": 0.5} if count < 2_000 else {"shift": 0.06}
+    if problem.accelerated:
+        budget = {"generator_width": 64, "discriminator_width": 32, "batch_size": 32}
+        steps = problem.steps(400, 100_000)
+    else:
+        budget = {"generator_width": 32, "discriminator_width": 16, "batch_size": 16}
+        steps = problem.steps(100, 20_000 if side <= 32 else 7_000 if side <= 64 else 5_000)
+    return (augmented | budget) | {
+        "steps": steps,
+        "instance_size": min(64, max(2, count // 16)),
+        "generators": 16,
+        "latent_size": 64,
+        "discriminator_norm": True,
+        "generator_rate": 2e-3,
+        "discriminator_rate": 2e-3,
+        "average": 0.998,
+    }
+
+
 def _penalised_tables(problem: Problem) -> Values:
     """A gradient penalty keeps the modes, so it tolerates Fourier features and high learning rates.
 
@@ -92,6 +115,14 @@ balanced = _row(
     adversaries.Balancing,
     {"generators": 16} | _trained_by(optax.adam(5e-4, b1=0.0, b2=0.99)),
     tuned={"tables": _balanced_tables, "images": _balanced_images},
+    unfit=("pairs",),
+)
+instance = _row(
+    "instance",
+    adversaries.InstanceConditioned,
+    {"generators": 16} | _trained_by(optax.adam(2e-3, b1=0.0, b2=0.99)),
+    tuned={"images": _instance_images},
+    prefers="projected",
     unfit=("pairs",),
 )
 madgan = _row("madgan", adversaries.Identifying, {"generators": 3})

@@ -17,13 +17,17 @@ from madgan_jax.nets.mlp import (
     mlp_discriminator,
     mlp_generator,
 )
+from madgan_jax.nets.modulated import ModulatedGenerator
 from madgan_jax.nets.placed import coded, placed_discriminator, placed_generator
+from madgan_jax.nets.projected import ProjectedDiscriminator
 from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
 from madgan_jax.nets.unet import PatchDiscriminator, unet_generator
 
 __all__ = [
     "Chain",
+    "ModulatedGenerator",
     "PatchDiscriminator",
+    "ProjectedDiscriminator",
     "coded",
     "dcgan_discriminator",
     "dcgan_generator",

@@ -24,6 +24,10 @@ def make(name, **settings):
     return mg.METHODS[name](*nets, generators=2, latent=3, **SGD, **own, **settings)
 
 
+def for_a_condition(name):
+    return make(name, **{"instance": {"instance_size": None}}.get(name, {}))
+
+
 def two_steps(gan, state, batch):
     return jax.lax.scan(lambda state, key: gan.step(state, key, batch), state, KEYS)
 
@@ -79,7 +83,7 @@ def test_a_step_trains_and_every_transformation_traces(name):
 @pytest.mark.usefixtures("x64")
 def test_a_condition_and_labels_trace_and_keep_their_types_under_x64(name):
     wide = BATCH.astype(np.float64)
-    gan, batch = make(name), mg.Batch(wide, wide[:, :1], wide, np.arange(8))
+    gan, batch = for_a_condition(name), mg.Batch(wide, wide[:, :1], wide, np.arange(8))
     state = gan.init.eval_shape(KEY, batch)
     after, _ = jax.eval_shape(gan.step, state, KEY, batch)
     chex.assert_trees_all_equal_shapes_and_dtypes(state, after)
@@ -94,7 +98,7 @@ def test_a_condition_and_labels_trace_and_keep_their_types_under_x64(name):
     ids=["conditioned", "labelled"],
 )
 def test_a_step_trains_on_each_kind_of_batch(name, batch):
-    gan = make(name)
+    gan = for_a_condition(name)
     start = gan.init(KEY, batch)
     state, info = gan.step(start, KEY, batch)
     before, after = (gan.sample(s, KEY, 8, condition=batch.condition) for s in (start, state))

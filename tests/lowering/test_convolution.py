@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 import madgan_jax as mg
-from madgan_jax.lowering import NARROWS_ON_CPU, convolution, lowered, winograd
+from madgan_jax.lowering import NARROWS_ON_CPU, convolution, lowered
 from tests.toys import KEY, point_nets
 
 
@@ -41,7 +41,8 @@ def lowering(request, monkeypatch):
     if request.param != "banded":
         monkeypatch.setattr(convolution, "WIDE", 1)
     if request.param == "winograd":
-        monkeypatch.setattr(winograd, "FEWEST_ROWS", 1)
+        monkeypatch.setattr(convolution, "FEWEST_ROWS", 1)
+        monkeypatch.setattr(convolution, "LEAST_WORK", 1)
 
 
 LAYERS = {

@@ -20,7 +20,7 @@ from madgan_jax.errors import MadganError
 from madgan_jax.kinds import base, grids, writers
 from madgan_jax.kinds.base import Case, Kind, Result, Sampler, Samples
 from madgan_jax.kinds.images import sheets
-from madgan_jax.methods.model import Architecture, Problem, Shape
+from madgan_jax.methods.model import BACKBONE, Architecture, Problem, Shape
 from madgan_jax.metrics import points
 
 COLOURS = {1: "grey", 3: "RGB"}
@@ -44,6 +44,7 @@ class Images(Kind):
     """Images, whose source had black and white at `range` if it was not in bytes."""
 
     noun = family = "images"
+    method = "instance"
     inert = Kind.inert | {"standardize": True}
 
     units: Pixels = Pixels()
@@ -73,6 +74,7 @@ class Images(Kind):
         return {
             "generators": 3,
             "nets": "dcgan",
+            "backbone": BACKBONE,
             "generator_width": 32,
             "discriminator_width": 32,
             "dropout": 0.5,

@@ -1,9 +1,19 @@
 """The networks for images."""
 
 from madgan_jax import nets
-from madgan_jax.methods.model import Architecture
+from madgan_jax.methods.model import BACKBONE, Architecture, Body
+from madgan_jax.pretrained.resnet import resnet18
+
+
+def _projected(d: Body) -> nets.ProjectedDiscriminator:
+    backbone = d.backbone and resnet18(None if d.backbone == BACKBONE else d.backbone)
+    return nets.ProjectedDiscriminator(backbone or None, d.width, d.norm, d.dropout, d.patches)
+
 
 ARCHITECTURES = {
+    "projected": Architecture(
+        nets.ModulatedGenerator, _projected, has_norm=True, has_backbone=True
+    ),
     "small": Architecture(
         nets.small_generator,
         lambda d: nets.small_discriminator(d.shape, d.width, d.norm, d.dropout),

@@ -7,6 +7,8 @@ import platform
 from collections.abc import Callable
 from typing import Any
 
+import jax
+
 from madgan_jax import data
 from madgan_jax.core.gan import GAN
 from madgan_jax.errors import MadganError, lookup, unknown
@@ -60,11 +62,14 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
         dataset = with_labels(dataset, known["labels"], known["size"], known["seed"])
         about = about.model_copy(update=dataset.description)
 
-    problem = about.problem
+    problem = about.problem._replace(accelerated=jax.default_backend() != "cpu")
     method = method_for(known.get("method"), about.method, bool(problem.classes))
     types = method.option_types(preset.get(method.name, {}) | known)
     given = _with_options(given, method.name, types) | {"method": method.name}
-    settings = about.defaults(problem) | method.settings_for(problem, preset, given)
+    settings = about.defaults(problem)
+    if (nets := getattr(method, "prefers", None)) in about.architectures():
+        settings["nets"] = nets
+    settings |= method.settings_for(problem, preset, given)
     if settings["precision"] == "bfloat16" and not devices.has_bfloat16():
         settings["precision"] = "float32"
     # Layers can be left unshared only by generators that have no code.

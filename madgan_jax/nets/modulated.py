@@ -1,0 +1,58 @@
+"""A generator of images in [-1, 1] whose input scales and shifts every layer."""
+
+import math
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array, lax
+
+from madgan_jax.nets.dcgan import dcgan_widths
+from madgan_jax.nets.layers import Crop, Leaky, Shape
+
+_STYLE = 256
+_FAINT = nn.initializers.variance_scaling(0.01, "fan_in", "normal")
+
+
+class ModulatedGenerator(nn.Module):
+    """Upsampling convolutions with self-modulated batch norm (Chen et al., 2019).
+
+    Attributes:
+        shape: Of an image, with any height, width and channels.
+        width: The channels of the last hidden layer. Each coarser one doubles them, up to 8 times.
+    """
+
+    shape: Shape
+    width: int = 32
+
+    @nn.compact
+    def __call__(self, z: Array, train: bool = True) -> Array:
+        widths = dcgan_widths(self.shape, self.width)[::-1]
+        style = Leaky()(nn.Dense(_STYLE, kernel_init=nn.initializers.he_normal())(z))
+        seed = (*(-(-side // 2 ** len(widths)) for side in self.shape[:2]), widths[0])
+        x = nn.Dense(math.prod(seed), use_bias=False)(jnp.hstack([z, style])).reshape(-1, *seed)
+        for level, channels in enumerate(widths):
+            x = UpConv(channels)(x) if level else x
+            x = nn.BatchNorm(not train, momentum=0.9, use_bias=False, use_scale=False)(x)
+            modulation = nn.Dense(2 * channels, kernel_init=_FAINT)(style)[:, None, None]
+            x = Leaky()(x * (1 + modulation[..., :channels]) + modulation[..., channels:])
+        x = Crop(*self.shape[:2])(UpConv(self.shape[2], gain=0.3)(x))
+        return jnp.tanh(x + self.param("bias", nn.initializers.zeros, (1, 1, 1, self.shape[2])))
+
+
+class UpConv(nn.Module):
+    """Nearest-neighbour upsampling and a 3x3 convolution, which leave no grid on a flat input.
+
+    It runs as the one transposed convolution that equals them, with 4/9 of their arithmetic.
+    """
+
+    channels: int
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        init = nn.initializers.variance_scaling(self.gain**2, "fan_in", "normal")
+        kernel = self.param("kernel", init, (3, 3, x.shape[-1], self.channels))
+        for axis in (0, 1):  # Repeating each pixel turns taps a, b, c into a, a + b, b + c, c.
+            edge = jnp.zeros_like(lax.slice_in_dim(kernel, 0, 1, axis=axis))
+            kernel = jnp.concatenate([kernel, edge], axis) + jnp.concatenate([edge, kernel], axis)
+        return lax.conv_transpose(x, kernel.astype(x.dtype), (2, 2), "SAME")
