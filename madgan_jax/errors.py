@@ -2,9 +2,6 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class MadganError(ValueError):
@@ -19,7 +16,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> MadganError:
     return MadganError(f"unknown {kind} {name!r}; {hint}")
 
 
-def lookup(kind: str, name: str, table: Mapping[str, T]) -> T:
+def lookup[T](kind: str, name: str, table: Mapping[str, T]) -> T:
     """`table[name]`, or that error."""
     if name not in table:
         raise unknown(kind, name, table)

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [lint, install, newest, slow, oldest, colab]
+        stage: [lint, install, newest, slow, oracles, colab]
     steps:
       - uses: actions/checkout@v4
         with:
@@ -23,7 +23,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: |
-            3.11
-            3.12
             3.13
+            3.14
       - run: bash .ci/run ${{ matrix.stage }}

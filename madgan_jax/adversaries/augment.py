@@ -29,10 +29,9 @@ def recoloured(images: Array, changes: Array) -> Array:
     The factors are `1 + changes[:, 1]` and `1 + changes[:, 2] / 2`.
     """
     brightness, saturation, contrast = changes.T[..., None, None, None]
-    images += brightness / 2
-    for axes, change in [(-1, saturation), ((1, 2, 3), contrast / 2)]:
-        images += change * (images - images.mean(axes, keepdims=True))
-    return images
+    images = images + brightness / 2
+    images += saturation * (images - images.mean(3, keepdims=True))
+    return images + contrast / 2 * (images - images.mean((1, 2, 3), keepdims=True))
 
 
 def cut_out(images: Array, centres: Array, share: float) -> Array:

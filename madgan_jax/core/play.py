@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,6 @@ from madgan_jax.core.batch import Batch, as_batch
 from madgan_jax.core.network import Network, Variables, in_groups, statistics_of
 from madgan_jax.core.shard import Shard
 
-T = TypeVar("T")
 Index = int | tuple[int, ...]
 
 
@@ -109,7 +108,7 @@ class Discriminator:
         """The head's output."""
         return self.with_features(examples)[0]
 
-    def with_features(self, examples: Array) -> tuple[Array, Array]:
+    def with_features(self, examples: Array) -> tuple[Array, Any]:
         """The head's output, and the penultimate features that it was computed from."""
         output, statistics = self._apply(examples)
         self._keep(statistics, examples)
@@ -271,7 +270,7 @@ class Play:
             self._generator_statistics = statistics
         return fakes
 
-    def noise(self, sample: Callable[[Array], T]) -> T:
+    def noise[T](self, sample: Callable[[Array], T]) -> T:
         """Fresh noise for each example, the same on any number of devices."""
         return self.round.shard.draw(self.key(), sample)
 

@@ -2,13 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-
-T = TypeVar("T")
 
 BATCH_AXIS = "madgan_batch"
 """A reserved name. Under a `shard_map` along it, a step with no `axis_name` takes this one."""
@@ -37,7 +35,7 @@ class Shard:
         device = 0 if self.axis_name is None else lax.axis_index(self.axis_name)
         return device * self.size + jnp.arange(self.size, dtype=jnp.int32)
 
-    def draw(self, key: Array, sample: Callable[[Array], T]) -> T:
+    def draw[T](self, key: Array, sample: Callable[[Array], T]) -> T:
         """Noise for each example, which depends on its position but not on the batch or devices."""
         return jax.vmap(lambda i: sample(jax.random.fold_in(key, i)))(self.positions)
 
@@ -45,7 +43,7 @@ class Shard:
         """A key that differs between devices."""
         return key if self.axis_name is None else jax.random.fold_in(key, self.positions[0])
 
-    def mean(self, tree: T) -> T:
+    def mean[T](self, tree: T) -> T:
         """The mean over devices. Counters are equal on all of them, and stay integers."""
         if self.axis_name is None:
             return tree
@@ -58,7 +56,9 @@ class Shard:
             return examples
         return lax.all_gather(examples, self.axis_name, tiled=True)
 
-    def gradient(self, loss: Callable[[T], tuple[Array, Any]], params: T) -> tuple[T, Array, Any]:
+    def gradient[T](
+        self, loss: Callable[[T], tuple[Array, Any]], params: T
+    ) -> tuple[T, Array, Any]:
         """The gradient of `loss` over the whole batch, that loss, and its second result."""
 
         # Only a mean on both sides of `grad` is right under pmap and in both modes of shard_map.

@@ -1,6 +1,6 @@
 """Everything that training changes. A leaf's path in it is its name in a checkpoint."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,6 @@ from jax import Array
 from madgan_jax.core.network import Variables
 from madgan_jax.core.selection import SelectionState
 
-T = TypeVar("T")
 Info = dict[str, Array]
 
 
@@ -49,7 +48,7 @@ class State(NamedTuple):
         return self.generator if self.average is None else self.average
 
 
-def cast_like(new: T, old: T) -> T:
+def cast_like[T](new: T, old: T) -> T:
     """`new`, with each float as wide as the one it replaces, which float64 data would widen."""
     before = dict(jax.tree.leaves_with_path(old))
 
@@ -61,6 +60,6 @@ def cast_like(new: T, old: T) -> T:
     return jax.tree.map_with_path(cast, new)
 
 
-def stack(trees: list[T]) -> T:
+def stack[T](trees: list[T]) -> T:
     """Trees of one structure as one, with a new leading axis."""
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)

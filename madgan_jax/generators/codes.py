@@ -33,7 +33,7 @@ class Encoder(NamedTuple):
     mean: Array
     components: Array
 
-    def __call__(self, parts: Sequence[Array]) -> Array:
+    def __call__(self, parts: Sequence[Array | np.ndarray]) -> Array:
         centred = jnp.concatenate(parts, 1) - self.mean[None]
         return jnp.matmul(centred, self.components, precision="highest")
 

@@ -1,7 +1,7 @@
 """Variables that hold a GMM, and know how to be fitted and moved. No optimiser trains them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -11,8 +11,6 @@ from jax import Array
 
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.gmm import GMM
-
-T = TypeVar("T")
 
 
 class Move(NamedTuple):
@@ -119,7 +117,7 @@ def is_fitted(node: Any) -> bool:
     return isinstance(node, Fitted)
 
 
-def map_fitted(change: Callable[[Fitted], Fitted], tree: T) -> T:
+def map_fitted[T](change: Callable[[Fitted], Fitted], tree: T) -> T:
     """Apply `change` to each `Fitted` node, and leave the rest."""
     return jax.tree.map(lambda x: change(x) if is_fitted(x) else x, tree, is_leaf=is_fitted)
 

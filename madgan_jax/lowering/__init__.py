@@ -18,14 +18,12 @@ from madgan_jax.lowering.rewrite import Rules, rewrite
 
 __all__ = ["Precision", "lowered"]
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 NARROWS_ON_CPU = jax.__version_info__ >= (0, 10)
 """There JAX 0.7.2 cannot run a bfloat16 product that has a transposed operand."""
 
 
-def lowered(function: Callable[P, T], precision: Precision = "float32") -> Callable[P, T]:
+def lowered[**P, T](function: Callable[P, T], precision: Precision = "float32") -> Callable[P, T]:
     """Return `function` with its products lowered for the default backend.
 
     Args:

@@ -15,7 +15,6 @@ from madgan_jax.errors import MadganError
 from madgan_jax.metrics import extractors
 from madgan_jax.metrics.extractors import load_extractor
 from madgan_jax.pretrained.downloads import Download
-from tests.metrics.oracles import oracle
 
 IMAGES = np.random.default_rng(0).integers(256, size=(2, 32, 40, 3), dtype=np.uint8)
 WEIGHT = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -105,7 +104,7 @@ def test_unknown_names_and_paths(tmp_path):
 
 @pytest.mark.slow
 def test_inception_against_pytorch_fid(tmp_path, monkeypatch):
-    reference, torch = oracle("pytorch_fid.inception"), oracle("torch")
+    reference, torch = pytest.importorskip("pytorch_fid.inception"), pytest.importorskip("torch")
     torch.manual_seed(0)
     with monkeypatch.context() as patch:  # Its constructor would fetch the published weights.
         patch.setattr(reference, "load_state_dict_from_url", lambda *_, **__: None)
@@ -137,7 +136,7 @@ def test_inception_against_pytorch_fid(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "side"), [("dinov2-small", 224), ("dinov2-small-112", 112)])
 def test_dinov2_against_transformers(name, side):
-    transformers, torch = oracle("transformers"), oracle("torch")
+    transformers, torch = pytest.importorskip("transformers"), pytest.importorskip("torch")
     network = transformers.Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
     extractor = load_extractor(name)
     assert extractor.name == name

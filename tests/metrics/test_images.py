@@ -18,7 +18,6 @@ from madgan_jax.metrics.feature_distances import (
     precision_recall,
 )
 from madgan_jax.metrics.images import compare, summarize
-from tests.metrics.oracles import oracle
 
 
 def flat(images):
@@ -84,20 +83,22 @@ def test_a_collapsed_generator_has_precision_but_no_recall():
 @pytest.mark.slow
 def test_against_pytorch_fid_and_torch_fidelity(monkeypatch):
     # pytorch-fid passes `disp`, which SciPy 1.18 no longer has.
-    reference = oracle("pytorch_fid.fid_score")
+    reference = pytest.importorskip("pytorch_fid.fid_score")
     monkeypatch.setattr(
         reference, "linalg", SimpleNamespace(sqrtm=lambda a, disp: (linalg.sqrtm(a), None))
     )
-    torch, (x, y) = oracle("torch"), two_sets(600, 600)
+    torch, (x, y) = pytest.importorskip("torch"), two_sets(600, 600)
     fid = reference.calculate_frechet_distance(*moments(x), *moments(y))
     assert frechet_distance(*moments(x), *moments(y)) == pytest.approx(fid, 1e-8)
 
     pair = torch.tensor(x), torch.tensor(y)
-    kid = oracle("torch_fidelity.metric_kid").kid_features_to_metric(
+    kid = pytest.importorskip("torch_fidelity.metric_kid").kid_features_to_metric(
         *pair, kid_subsets=1, kid_subset_size=600, verbose=False
     )
     assert kernel_distance(x, y) == pytest.approx(kid["kernel_inception_distance_mean"], 1e-8)
-    shares = oracle("torch_fidelity.metric_prc").prc_features_to_metric(*pair, verbose=False)
+    shares = pytest.importorskip("torch_fidelity.metric_prc").prc_features_to_metric(
+        *pair, verbose=False
+    )
     assert precision_recall(x, y) == pytest.approx((shares["precision"], shares["recall"]))
 
 
@@ -106,8 +107,10 @@ def test_against_pytorch_fid_and_torch_fidelity(monkeypatch):
 def test_inception_score_against_torch_fidelity(monkeypatch, splits, tolerance):
     """With several splits, the two draw them differently."""
     monkeypatch.setattr(scoring, "_SPLITS", splits)
-    logits = oracle("torch").tensor(flat(images := noise(5000))[:, :5])
-    expected = oracle("torch_fidelity.metric_isc").isc_features_to_metric(logits, splits)
+    logits = pytest.importorskip("torch").tensor(flat(images := noise(5000))[:, :5])
+    expected = pytest.importorskip("torch_fidelity.metric_isc").isc_features_to_metric(
+        logits, splits
+    )
     found = summarize([images], PIXELS).inception_score
     assert found == pytest.approx(expected["inception_score_mean"], tolerance)
 

@@ -9,7 +9,6 @@ import safetensors.numpy
 
 import madgan_jax as mg
 from madgan_jax.pretrained import resnet
-from tests.metrics.oracles import oracle
 from tests.toys import assert_close
 
 RANDOM = np.random.default_rng(0)
@@ -63,7 +62,7 @@ def test_a_run_samples_offline_and_trains_offline_without_a_backbone(images, mad
 
 @pytest.mark.slow
 def test_against_torchvision():
-    models, torch = oracle("torchvision.models"), oracle("torch")
+    models, torch = pytest.importorskip("torchvision.models"), pytest.importorskip("torch")
     network = models.resnet18().eval()
     tensors = safetensors.numpy.load_file(resnet.PUBLISHED.fetch())
     network.load_state_dict({name: torch.tensor(tensor) for name, tensor in tensors.items()})
