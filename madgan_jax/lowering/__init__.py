@@ -7,7 +7,6 @@ that any outer transformation accepts.
 
 import functools
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import jax
 from jax import lax
