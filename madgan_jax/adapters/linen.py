@@ -14,16 +14,8 @@ from flax import traverse_util
 from flax.core.scope import LazyRng
 from jax import Array
 
+from madgan_jax.adapters.conventions import mode_keywords
 from madgan_jax.core.network import Network, Path, max_pooled, statistics_of
-
-# The keywords by which modules commonly ask for the mode, and their values in training.
-_MODE_FLAGS = {
-    "train": True,
-    "training": True,
-    "is_training": True,
-    "deterministic": False,
-    "use_running_average": False,
-}
 
 _LINEAR = (nn.Conv, nn.ConvLocal, nn.ConvTranspose, nn.Dense, nn.DenseGeneral, nn.Einsum)
 _POOLED = "pooled_layers"
@@ -40,6 +32,9 @@ class Linen(Network):
 
     def at(self, path: Path) -> Network:
         return Linen(self.module, path)
+
+    def restored(self, variables: dict[str, Any]) -> nn.Module:
+        return self.module.bind(variables)
 
     def features(self, variables: dict[str, Any], *inputs: Array) -> Array:
         """The pooled output of each layer, in the order of the calls.
@@ -80,9 +75,25 @@ class Linen(Network):
 
 def call(module: Any, *inputs: Any, train: bool) -> Any:
     """Call `module`, and tell it the mode if its signature asks for it."""
-    keywords = inspect.signature(module).parameters if isinstance(module, nn.Module) else ()
-    mode = {name: value == train for name, value in _MODE_FLAGS.items() if name in keywords}
+    if not isinstance(module, nn.Module):
+        return module(*inputs)
+    names = list(inspect.signature(module).parameters)
+    mode: dict[str, Any] = mode_keywords(names, train)
+    if _is_lifted(type(module).__call__):
+        # `static_argnums` counts positions, and `nn.vmap` drops keywords.
+        mode = {name: _Untraced(value) for name, value in mode.items()}
+        inputs += tuple(map(mode.pop, itertools.takewhile(mode.__contains__, names[len(inputs) :])))
     return module(*inputs, **mode)
+
+
+@jax.tree_util.register_static
+class _Untraced(int):
+    """A flag that `nn.remat` and its kin pass on as it is, where they would trace a bool."""
+
+
+def _is_lifted(method: Any) -> bool:
+    is_lift = getattr(method, "__globals__", {}).get("__name__") == nn.transforms.__name__
+    return is_lift or (hasattr(method, "__wrapped__") and _is_lifted(method.__wrapped__))
 
 
 def _init(module: nn.Module, path: Path, key: Array, *inputs: Any) -> dict[str, Any]:

@@ -57,6 +57,17 @@ class Network:
         output, _ = self.apply(variables, jax.random.key(0), *inputs, train=False, axis_name=None)
         return max_pooled(output)
 
+    def restored(self, variables: dict[str, Any]) -> Any:
+        """The library's own module with these variables. Plain functions have only the latter."""
+        return variables
+
+
+class Prebuilt(Network):
+    """A module that comes with its weights, so that `init` gives the same for every key."""
+
+    # The fields are its own methods, so comparing those would never end.
+    __eq__, __hash__, __repr__ = object.__eq__, object.__hash__, object.__repr__
+
 
 class Variables(NamedTuple):
     """The variables of some networks, each under its name.

@@ -113,12 +113,23 @@ class Parts:
         does not depend on how many are drawn with it. `madgan_jax.makers` tells which generator
         made each. After conditional training, pass `n` conditions.
         """
-        count = self.generators.count
-        if isinstance(generator, int) and not 0 <= generator < count:
-            raise MadganError(f"generator must lie between 0 and {count - 1}, not {generator}")
+        self._check(generator)
         given = () if condition is None else (condition,)
         chex.assert_tree_shape_prefix(given, (n,))
         return self._in_float32(Parts._sample, state, key, generator, *given, n=n)
+
+    def module(self, state: State, generator: int = 0) -> Any:
+        """One generator that `sample` uses, as the module or tuple of modules that was given.
+
+        NNX and Equinox modules come back in evaluation mode, and Linen's bound to their variables.
+        """
+        self._check(generator)
+        return self.generators.restored(state.sampled, generator)
+
+    def _check(self, generator: Array | int | None) -> None:
+        count = self.generators.count
+        if isinstance(generator, int) and not 0 <= generator < count:
+            raise MadganError(f"generator must lie between 0 and {count - 1}, not {generator}")
 
     @functools.cached_property
     def _in_float32(self) -> Callable[..., Array]:

@@ -56,6 +56,19 @@ class Shard:
             return examples
         return lax.all_gather(examples, self.axis_name, tiled=True)
 
+    def whole[T](self, loss: Callable[[T], tuple[Array, Any]]) -> Callable[[T], Array]:
+        """`loss` over the whole batch, whose gradient is that of `gradient`: for a line search."""
+
+        @jax.custom_vjp
+        def value(params: T) -> Array:
+            return self.mean(loss(params)[0])
+
+        value.defvjp(
+            lambda params: self.gradient(loss, params)[1::-1],
+            lambda gradient, scale: (jax.tree.map(lambda leaf: scale * leaf, gradient),),
+        )
+        return value
+
     def gradient[T](
         self, loss: Callable[[T], tuple[Array, Any]], params: T
     ) -> tuple[T, Array, Any]:

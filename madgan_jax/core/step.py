@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from madgan_jax.core.batch import Batch, as_batch
 from madgan_jax.core.network import Variables
-from madgan_jax.core.optimizers import descend
+from madgan_jax.core.optimizers import descend, initial_state
 from madgan_jax.core.parts import Parts
 from madgan_jax.core.play import Round
 from madgan_jax.core.shard import ambient_axis
@@ -45,7 +45,7 @@ class Step(Parts):
                 f"but the data's have shape {round.real.shape[1:]}"
             )
         count = len(self.adversaries)
-        optimizer = self.optimizer.init(generator.params)
+        optimizer = initial_state(self.optimizer, generator.params)
         state = State(
             step=step,
             generator=generator,
@@ -163,7 +163,7 @@ class Step(Parts):
         if len(self.adversaries) > 1 and self.selection.optimizers == "normalized":
             gradient = optax.tree.scale(1 / (optax.tree.norm(gradient) + 1e-12), gradient)
         params, optimizer = descend(
-            self.optimizer, optimizer, params, gradient, gan_step=round.step
+            self.optimizer, optimizer, params, gradient, round.step, value, round.shard.whole(loss)
         )
         generator = cast_like(Variables(params, round.shard.mean(statistics)), round.variables)
         return Candidate(generator, optimizer, jnp.float32(value))
@@ -206,11 +206,12 @@ class Step(Parts):
         if average is not None:
             # Early on the window is short, so that the average forgets the random start.
             decay = jnp.minimum(self.average, state.step / (state.step + 10))
-            average = jax.tree.map(
-                lambda old, new: (new + decay * (old - new)).astype(new.dtype),
-                average,
-                chosen.generator,
-            )
+
+            def blend(old: Array, new: Array) -> Array:
+                is_float = jnp.issubdtype(new.dtype, jnp.inexact)  # not a counter or a flag
+                return (new + decay * (old - new)).astype(new.dtype) if is_float else new
+
+            average = jax.tree.map(blend, average, chosen.generator)
         state = state._replace(
             step=state.step + 1,
             generator=chosen.generator,

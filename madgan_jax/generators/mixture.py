@@ -9,20 +9,30 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.adapters import Module, as_network
-from madgan_jax.core.network import Network, Variables, initialized, sequential, statistics_of
+from madgan_jax.adapters import Module, as_network, parts_of
+from madgan_jax.core.network import (
+    Network,
+    Prebuilt,
+    Variables,
+    initialized,
+    sequential,
+    statistics_of,
+)
 from madgan_jax.core.shard import Shard
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.fitted import Fitted, Move, is_fitted
 from madgan_jax.generators.latent import Latent
 
-Generator = Module | tuple[Module, Module] | tuple[Module, Module, Module]
+Generator = Module
 """A whole network, copied for each generator; a trunk that they share and a head to copy; or an
 entry to copy, the trunk and the head."""
 
 # Routing gives each example a copy of its head's variables. Past this many, it is cheaper to run
 # every head on the whole batch.
 _LARGEST_ROUTED = 2**14
+
+# The noise that sets copies of given weights apart, in each parameter's own deviation.
+_JITTER = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,12 +54,11 @@ class Generators:
 
     @functools.cached_property
     def _parts(self) -> dict[str, Network]:
-        if not isinstance(self.generator, tuple | list):
-            return {"heads": as_network(self.generator)}
-        if len(self.generator) not in (2, 3):
+        modules = parts_of(self.generator)
+        if not 1 <= len(modules) <= 3:
             raise MadganError("a generator is a network, (trunk, head) or (entry, trunk, head)")
-        names = ("entries", "trunk", "heads")[-len(self.generator) :]
-        return dict(zip(names, map(as_network, self.generator), strict=True))
+        names = ("entries", "trunk", "heads")[-len(modules) :]
+        return dict(zip(names, map(as_network, modules), strict=True))
 
     def init(self, key: Array, z: Array, *condition: Array) -> Variables:
         """The initial variables, different for each generator."""
@@ -63,6 +72,8 @@ class Generators:
                 init = jax.vmap(init, (0, *[None] * len(inputs)))
                 parts[name], outputs = init(jax.random.split(own, self.count), *inputs)
                 output = _pick(outputs, 0)
+                if isinstance(network, Prebuilt):
+                    parts[name]["params"] = _set_apart(parts[name]["params"], own)
             inputs = (output,)
         return Variables.of(**parts)
 
@@ -116,8 +127,7 @@ class Generators:
         """One generator's output for `z`, with its running statistics."""
         inputs = (z, *condition)
         for name, network, own in self._keyed(key):
-            part = variables.network(name)
-            part = part if name == "trunk" else _pick(part, generator)
+            part = _own(variables, name, generator)
             inputs = (_in_mode(network, train=False)(part, own, inputs)[0],)
         return inputs[0]
 
@@ -135,6 +145,14 @@ class Generators:
         if generator is not None:
             return self.one(variables, key, z, generator, *condition)
         return self.route(variables, key, z, makers(weights, key, n), *condition, train=False)[0]
+
+    def restored(self, variables: Variables, generator: int) -> Any:
+        """One generator as it was given, a module or a tuple of them, with these variables."""
+        modules = [
+            network.restored(_own(variables, name, generator))
+            for name, network in self._parts.items()
+        ]
+        return tuple(modules) if len(modules) > 1 else modules[0]
 
     def moved(self, parts: dict[str, Any], move: Move) -> dict[str, Any]:
         """The generators' parameters, statistics or optimiser moments after a move."""
@@ -157,6 +175,22 @@ def makers(weights: Array, key: Array, n: int) -> Array:
     """The generator behind each of the `n` examples that `GAN.sample` draws with this key."""
     choose = lambda key: jax.random.choice(key, len(weights), p=weights)  # noqa: E731
     return Shard(n).draw(jax.random.fold_in(key, 1), choose)
+
+
+def _set_apart(copies: Any, key: Array) -> Any:
+    """Stacked copies of some parameters, with a little noise on all but the first."""
+    leaves, layout = jax.tree.flatten(copies)
+
+    def jittered(leaf: Array, key: Array) -> Array:
+        noise = jax.random.normal(key, leaf[1:].shape, leaf.dtype)
+        return leaf.at[1:].add(_JITTER * leaf[0].std() * noise)
+
+    return jax.tree.unflatten(layout, map(jittered, leaves, jax.random.split(key, len(leaves))))
+
+
+def _own(variables: Variables, name: str, generator: Array | int) -> dict[str, Any]:
+    part = variables.network(name)
+    return part if name == "trunk" else _pick(part, generator)
 
 
 def _pick(stacked: Any, index: Array | int) -> Any:

@@ -54,7 +54,9 @@ class Recorder:
                 self._log(row, is_due=False)
                 return
             state = jax.device_get(chunk.state)
-            trained = (state.generator, state.optimizer, state.average, state.weights)
+            # An optimiser may keep a best loss, which starts as infinity.
+            moments = [leaf for leaf in jax.tree.leaves(state.optimizer) if leaf.size > 1]
+            trained = (state.generator, moments, state.average, state.weights)
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trained)):
                 raise diverged(chunk.stop, "a parameter")
             run, about = Run(folder.path, setup.config, setup.gan, state), setup.config.data
