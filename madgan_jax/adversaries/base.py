@@ -15,7 +15,7 @@ from madgan_jax.adapters.linen import Chain
 from madgan_jax.core.batch import Batch
 from madgan_jax.core.frozen import shapes_only
 from madgan_jax.core.network import Headed, Network, Variables, initialized
-from madgan_jax.core.optimizers import ADAM, descend
+from madgan_jax.core.optimizers import ADAM, descend, initial_state
 from madgan_jax.core.play import Discriminator, Play, Round
 from madgan_jax.core.state import AdversaryState, State, cast_like, stack
 from madgan_jax.errors import MadganError
@@ -126,7 +126,7 @@ class Adversary(abc.ABC):
         )
         self._check(networks["discriminator"], variables.network("discriminator"), round)
         memory = self.initial_memory(variables, round)
-        return AdversaryState(variables, self.optimizer.init(variables.params), memory)
+        return AdversaryState(variables, initial_state(self.optimizer, variables.params), memory)
 
     def bind(self, state: AdversaryState, round: Round) -> tuple[Discriminator, Play]:
         """The arguments of a loss."""
@@ -159,7 +159,13 @@ class Adversary(abc.ABC):
         params = state.variables.params
         gradient, value, (statistics, memory) = round.shard.gradient(loss, params)
         params, optimizer = descend(
-            self.optimizer, state.optimizer, params, gradient, gan_step=round.step
+            self.optimizer,
+            state.optimizer,
+            params,
+            gradient,
+            round.step,
+            value,
+            round.shard.whole(loss),
         )
         variables = Variables(self.constrain(params), round.shard.mean(statistics))
         return cast_like(AdversaryState(variables, optimizer, memory), state), value
