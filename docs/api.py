@@ -19,7 +19,7 @@ PAGE = Path(__file__).with_suffix(".md")
 
 SECTIONS = {
     "Runs": "train load Run build Setup evaluate compare MadganError",
-    "Tasks": "assign classify translate features project interpolate",
+    "Tasks": "assign classify translate features project interpolate export",
     "The pure core": "compose GAN Parts State Network Selection FixedWeights LearnedWeights "
     "Normal Uniform makers start scheduled lowered",
     "Batches and costs": "Batch Conditioned Labelled Patches L1 Adversary Play Round Discriminator",

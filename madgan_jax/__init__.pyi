@@ -52,6 +52,7 @@ from .runs.setup import Setup as Setup
 from .runs.setup import build as build
 from .runs.training.trainer import train as train
 from .tasks.evaluation import evaluate as evaluate
+from .tasks.exporting import export as export
 from .tasks.features import features as features
 from .tasks.interpolation import interpolate as interpolate
 from .tasks.predictions import assign as assign

@@ -47,6 +47,13 @@ def sample(run: str, step: Any, out: str, **options: Any) -> None:
     print(out)
 
 
+def export(run: str, step: Any, out: str) -> None:
+    from madgan_jax.tasks import exporting
+
+    with _opened(run, step, advise=True) as opened:
+        print(exporting.export(opened, out))
+
+
 def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
     from madgan_jax.tasks import evaluation
 

@@ -83,6 +83,12 @@ def _parser() -> argparse.ArgumentParser:
     forms = ".npz, .npy, .csv, .tsv, .png, or a folder for image files"
     sample = on_run("sample", "draw examples from a run", forms)
     sample.add_argument("-n", type=int, default=64, help="how many (default: 64)")
+    sample.add_argument(
+        "--truncation", metavar="T", type=float, help="below 1, more typical and less varied"
+    )
+
+    forms = "FILE.onnx, FILE.jax, or a new folder for a small run"
+    on_run("export", "write the generators for use elsewhere", forms)
 
     evaluate = on_run("evaluate", "score a run, beside what true data scores")
     evaluate.add_argument("--json", dest="as_json", action="store_true", help="print JSON")

@@ -28,9 +28,9 @@ def descend(
     state: Any,
     params: Any,
     gradient: Any,
-    step: Array,
-    value: Array,
-    loss: Callable[[Any], Array],
+    step: Array | None = None,
+    value: Array | None = None,
+    loss: Any = None,
 ) -> tuple[Any, optax.OptState]:
     """One update: the new parameters, and the optimiser's new state.
 

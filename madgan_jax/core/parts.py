@@ -7,14 +7,18 @@ from typing import Any, Protocol
 
 import chex
 import jax
+import jax.numpy as jnp
 import optax
 from jax import Array
 
 from madgan_jax.core.batch import Batch, as_batch
 from madgan_jax.core.play import Discriminator, Mixture, Play, Round
 from madgan_jax.core.selection import Selection
+from madgan_jax.core.shard import Shard
 from madgan_jax.core.state import AdversaryState, Info, State
 from madgan_jax.errors import MadganError
+
+_PRIOR_DRAWS = 4096
 
 Start = Callable[[State, Any, int], State]
 """`start(state, examples, seed)` initialises a state from the data, on the host. `examples` has a
@@ -87,6 +91,8 @@ class Parts:
 
     def discriminator(self, state: State, batch: Batch | Array) -> Discriminator:
         """The core's, for batches like this one, with running statistics and no dropout."""
+        if not state.adversaries:
+            raise MadganError("an exported run has no discriminator; use the run that it came from")
         key = jax.random.key(0)
         round = Round(self.generators, state.sampled, as_batch(batch), key, state.step, train=False)
         return self.adversaries[0].bind(state.adversaries[0], round)[0]
@@ -118,6 +124,19 @@ class Parts:
         chex.assert_tree_shape_prefix(given, (n,))
         return self._in_float32(Parts._sample, state, key, generator, *given, n=n)
 
+    def latents(self, key: Array, n: int, truncation: float = 1.0) -> Array:
+        """The z behind `sample(state, key, n)`, each `truncation` times as far from their mean.
+
+        Entries that name a choice, as InfoGAN's code does, stay as they are.
+        """
+        z = self._in_float32(Parts._latents, key, n=n)
+        return z if truncation == 1 else self._in_float32(Parts._truncated, z, truncation)
+
+    def generate(self, state: State, key: Array, z: Array, generator: Array | int) -> Array:
+        """One generator's examples for `z`. The key matters only if it adds noise of its own."""
+        self._check(generator)
+        return self._in_float32(Parts._generate, state, key, z, generator)
+
     def module(self, state: State, generator: int = 0) -> Any:
         """One generator that `sample` uses, as the module or tuple of modules that was given.
 
@@ -144,6 +163,20 @@ class Parts:
 
     def _features(self, state: State, batch: Batch) -> Array:
         return self.discriminator(state, batch).layer_features(batch.real)
+
+    def _latents(self, key: Array, n: int) -> Array:
+        return Shard(n).draw(jax.random.fold_in(key, 0), self.generators.latent)
+
+    def _truncated(self, z: Array, truncation: Array) -> Array:
+        # A prior is any function of a key, so its mean is measured. Most are zero within the error.
+        draws = self._latents(jax.random.key(0), _PRIOR_DRAWS)
+        mean, error = draws.mean(0), draws.std(0) / _PRIOR_DRAWS**0.5
+        mean = jnp.where(jnp.abs(mean) > 6 * error, mean, 0)[None]
+        is_choice = ((draws == 0) | (draws == 1)).all(0)[None]
+        return jnp.where(is_choice, z, mean + truncation * (z - mean))
+
+    def _generate(self, state: State, key: Array, z: Array, generator: Array) -> Array:
+        return self.generators.one(state.sampled, key, z, generator)
 
     def _sample(self, state: State, key: Array, generator: Any, *condition: Array, n: int) -> Array:
         return self.generators.sample(state.sampled, state.weights, key, n, generator, *condition)

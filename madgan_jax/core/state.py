@@ -47,6 +47,10 @@ class State(NamedTuple):
         """The generators that samples come from."""
         return self.generator if self.average is None else self.average
 
+    def generators_only(self) -> "State":
+        """All that sampling needs."""
+        return State(self.step, self.sampled, (), None, self.weights, (), None)
+
 
 def cast_like[T](new: T, old: T) -> T:
     """`new`, with each float as wide as the one it replaces, which float64 data would widen."""

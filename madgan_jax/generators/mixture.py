@@ -131,6 +131,15 @@ class Generators:
             inputs = (_in_mode(network, train=False)(part, own, inputs)[0],)
         return inputs[0]
 
+    def selected(self, variables: Variables, key: Array, z: Array, chosen: Array) -> Array:
+        """`route` for evaluation in plain layers: all copies of a part run, and one is kept."""
+        for name, network, own in self._keyed(key):
+            apply, inputs = _in_mode(network, train=False), (z,)
+            for i in range(1 if name == "trunk" else self.count):
+                output = apply(_own(variables, name, i), own, inputs)[0]
+                z = jax.tree.map(functools.partial(_where, chosen == i), output, z) if i else output
+        return z
+
     def sample(
         self,
         variables: Variables,
@@ -188,13 +197,20 @@ def _set_apart(copies: Any, key: Array) -> Any:
     return jax.tree.unflatten(layout, map(jittered, leaves, jax.random.split(key, len(leaves))))
 
 
+def _where(rows: Array, new: Array, old: Array) -> Array:
+    if new is old:  # An empty head.
+        return old
+    return jnp.where(rows.reshape(-1, *[1] * (new.ndim - 1)), new, old)
+
+
 def _own(variables: Variables, name: str, generator: Array | int) -> dict[str, Any]:
     part = variables.network(name)
     return part if name == "trunk" else _pick(part, generator)
 
 
 def _pick(stacked: Any, index: Array | int) -> Any:
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], stacked)
+    as_array = (lambda leaf: leaf) if isinstance(index, int) else jnp.asarray
+    return jax.tree.map(lambda leaf: as_array(leaf)[index], stacked)
 
 
 def _in_mode(network: Network, train: bool = True, axis_name: str | None = None) -> Any:

@@ -26,11 +26,22 @@ if TYPE_CHECKING:
 Result = dict[str, Any]
 
 
-class Samples(NamedTuple):
-    """Examples in the data's own units, and the index of the generator that made each."""
-
+class _Made(NamedTuple):
     samples: np.ndarray
     generator: np.ndarray
+
+
+class Samples(_Made):
+    """Examples in the data's own units, and the index of the generator that made each.
+
+    It unpacks as those two. `z` holds each one's latent vector.
+    """
+
+    z: np.ndarray
+
+    def of(self, z: np.ndarray) -> Self:
+        self.z = z
+        return self
 
 
 class Sampler(Protocol):
@@ -76,6 +87,14 @@ class Units(abc.ABC):
     @abc.abstractmethod
     def restore(self, outputs: np.ndarray) -> np.ndarray:
         """A generator's outputs in the data's own units."""
+
+    def exported(self, outputs: Any) -> Any:
+        """`restore` in `jax.numpy`, for a file that runs without this package."""
+        raise MadganError("these samples are decoded in Python; export a folder instead")
+
+    def for_step(self, examples: np.ndarray, step: int) -> np.ndarray:
+        """A stream's batch, packed."""
+        return self.pack(examples)
 
     def for_training(self, examples: Examples) -> Examples:
         """All examples, packed."""

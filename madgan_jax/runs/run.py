@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, Literal
 import jax
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from madgan_jax.core.gan import GAN
@@ -33,12 +35,14 @@ class Run:
         config: Its settings, and a description of its data.
         gan: The pure functions. They work in the networks' units; see `config.data.units`.
         state: The state at the checkpoint that was opened.
+        truncation: See `steered`.
     """
 
     path: Path
     config: Config
     gan: GAN = dataclasses.field(repr=False)
     state: State = dataclasses.field(repr=False)
+    truncation: float = 1.0
 
     @property
     def generators(self) -> int:
@@ -54,23 +58,66 @@ class Run:
         """The rows of `metrics.jsonl`."""
         return Folder(self.path).read_log()
 
-    def sample(self, n: int, seed: int = 0, generator: int | None = None) -> np.ndarray:
+    def sample(
+        self, n: int, seed: int = 0, generator: int | None = None, **steering: Any
+    ) -> np.ndarray:
         """`n` examples in the data's own units: uint8 NHWC images, float64 rows, or fields.
 
         They come from the mixture, or from one generator. A larger `n` extends the same sequence.
+        `steering` takes the keywords of `steered`.
         """
-        return np.concatenate([block.samples for block in self.stream(n, seed, generator)])
+        return self.draw(n, seed, generator, **steering).samples
 
-    def stream(self, n: int, seed: int = 0, generator: int | None = None) -> Iterator[Samples]:
-        """The examples of `sample` in blocks of bounded size, with their generators."""
+    def draw(self, n: int, seed: int = 0, generator: int | None = None, **steering: Any) -> Samples:
+        """The examples of `sample` as `samples`, with the `generator` and the `z` of each."""
+        blocks = ((*block, block.z) for block in self.stream(n, seed, generator, **steering))
+        samples, makers, z = map(np.concatenate, zip(*blocks, strict=True))
+        return Samples(samples, makers).of(z)
+
+    def stream(
+        self, n: int, seed: int = 0, generator: int | None = None, **steering: Any
+    ) -> Iterator[Samples]:
+        """What `draw` gives, in blocks of bounded size."""
         self.check(n, seed, generator)
-        return self._stream(n, seed, generator)
+        return self.steered(**steering)._stream(n, seed, generator)
+
+    def steered(self, truncation: float | None = None) -> "Run":
+        """The same run, with other samples wherever it is used, as in `mg.evaluate`.
+
+        Args:
+            truncation: Scales each z's distance from the prior's mean. Below 1, samples are more
+                typical and less varied.
+        """
+        if truncation is None:
+            return self
+        if not 0 <= truncation < math.inf:
+            raise MadganError(f"truncation must be a number of at least 0, not {truncation}")
+        return dataclasses.replace(self, truncation=truncation)
+
+    def generate(self, z: ArrayLike, generator: ArrayLike = 0) -> np.ndarray:
+        """The examples for `z`, `[n, size]`, from one generator or from one for each row."""
+        z, chosen = np.asarray(z), np.asarray(generator)
+        like = jax.eval_shape(self.gan.parts.generators.latent, key := jax.random.key(0))
+        if z.dtype.kind not in "fiu" or z.shape[1:] != like.shape or not np.isfinite(z).all():
+            wanted = ", ".join(["n", *map(str, like.shape)])
+            raise MadganError(f"z must be finite numbers of shape ({wanted}), not {z.shape}")
+        if chosen.dtype.kind not in "iu" or chosen.shape not in ((), (len(z),)):
+            raise MadganError(f"generator must be one whole number, or {len(z)} of them")
+        chosen, size = np.broadcast_to(chosen, len(z)), self._block_size
+        samples = self._empty(len(z))
+        for i in np.unique(chosen).tolist():
+            self.check(1, 0, i)
+            own = np.flatnonzero(chosen == i)
+            for rows in np.split(own, range(size, len(own), size)):
+                block = z[np.resize(rows, size)].astype(like.dtype)
+                samples[rows] = self._generate(key, block, i)[: len(rows)]
+        return samples
 
     def side_by_side(self, n: int, seed: int, generator: int) -> np.ndarray:
         """Like `sample`, but from the same z for every generator, to show how they differ."""
         self.check(n, seed, generator)
         blocks = itertools.islice(self._blocks(seed, generator, 0), -(-n // self._block_size))
-        return np.concatenate(list(blocks))[:n]
+        return np.concatenate([samples for samples, _ in blocks])[:n]
 
     def answers(self, inputs: np.ndarray, seed: int = 0) -> np.ndarray:
         """After training on pairs, each generator's output for uint8 `inputs`: `[k, n, ...]`.
@@ -115,32 +162,45 @@ class Run:
     def _on_device(self) -> State:
         return jax.device_put(self.state._replace(optimizer=(), adversaries=()))
 
-    def _blocks(self, seed: int, generator: int, series: int) -> Iterator[np.ndarray]:
-        """One generator's samples. The blocks have one size, so no bit of them depends on `n`."""
+    def _empty(self, n: int) -> np.ndarray:
+        nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.output_shape)))
+        return np.empty_like(nothing, shape=(n, *nothing.shape[1:]))
+
+    def _generate(self, key: Array, z: Any, generator: int) -> np.ndarray:
+        outputs = self.gan.parts.generate(self._on_device, key, z, generator)
+        return self.config.data.units.restore(np.asarray(outputs))
+
+    def _blocks(self, seed: int, generator: int, series: int) -> Iterator[list[np.ndarray]]:
+        """One generator's samples and z. The blocks have one size, so no bit depends on `n`."""
         key = jax.random.fold_in(jax.random.key(seed), series)
         for number in itertools.count():
             block_key = jax.random.fold_in(key, number)
-            block = self.gan.sample(self._on_device, block_key, self._block_size, generator)
-            yield self.config.data.units.restore(np.asarray(block))
+            z = self.gan.parts.latents(block_key, self._block_size, self.truncation)
+            yield [self._generate(block_key, z, generator), np.asarray(z)]
 
     def _stream(self, n: int, seed: int, generator: int | None) -> Iterator[Samples]:
         """Deal each generator's samples out in turn, so that each costs one generator's work."""
         weights = np.asarray(self.state.weights, np.float64)
         choices = np.random.default_rng(seed)
         sources = [self._blocks(seed, i, i) for i in range(self.generators)]
-        nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.output_shape)))
-        spare = [nothing] * self.generators
+        spare: dict[int, list[np.ndarray]] = {}
+
+        def take(i: int, count: int) -> list[np.ndarray]:
+            held = spare.get(i) or next(sources[i])
+            if len(held[0]) < count:
+                held = list(map(np.concatenate, zip(held, next(sources[i]), strict=True)))
+            spare[i] = [part[count:] for part in held]
+            return [part[:count] for part in held]
+
         for start in range(0, n, self._block_size):
             size = min(self._block_size, n - start)
             chosen = choices.choice(self.generators, size, p=weights / weights.sum())
             if generator is not None:
                 chosen[:] = generator
-            samples = np.empty_like(nothing, shape=(size, *nothing.shape[1:]))
-            for i, count in zip(*np.unique(chosen, return_counts=True), strict=True):
-                if len(spare[i]) < count:
-                    spare[i] = np.concatenate([spare[i], next(sources[i])])
-                samples[chosen == i], spare[i] = spare[i][:count], spare[i][count:]
-            yield Samples(samples, chosen)
+            grouped = map(take, *np.unique(chosen, return_counts=True))
+            places = np.argsort(np.argsort(chosen, kind="stable"))
+            samples, z = (np.concatenate(parts)[places] for parts in zip(*grouped, strict=True))
+            yield Samples(samples, chosen).of(z)
 
 
 def load(
@@ -170,6 +230,7 @@ def load(
         )
     gan = gan or config.build()
     like = jax.eval_shape(gan.init, jax.random.key(0), config.data.example_batch())
+    like = like.generators_only() if config.exported else like
 
     def opened(step: Any, *older: int) -> Run:
         try:

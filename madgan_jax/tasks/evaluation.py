@@ -80,6 +80,8 @@ class _Case:
     def dataset(self) -> Dataset:
         about, path = self.run.config.data, self.run.path
         if self.source is None and about.source is None:
+            if self.run.config.exported:
+                raise MadganError(f"{path} is an export, which names no data; pass it as --data")
             raise MadganError(f"{path} was trained on an array; pass it as data=")
         source = about.source if self.source is None else self.source
         dataset = about.reload(source, self.run.config.training.size)

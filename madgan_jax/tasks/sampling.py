@@ -1,7 +1,9 @@
 """Samples as files."""
 
 import os
+import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +13,33 @@ from madgan_jax.tasks.inputs import destination
 
 
 def export_samples(
-    run: Run, out: str | os.PathLike[str], n: int, seed: int = 0, generator: int | None = None
+    run: Run,
+    out: str | os.PathLike[str],
+    n: int,
+    seed: int = 0,
+    generator: int | None = None,
+    **steering: Any,
 ) -> None:
     """Write `n` samples as `.npz`, `.npy` or `.png`, or in a form of their kind's own."""
+    run = run.steered(**steering)
     stream, path = run.stream(n, seed, generator), destination(run, out)
-    makers = []
-
-    def samples() -> Iterator[np.ndarray]:
-        for block in stream:
-            makers.append(block.generator)
-            yield block.samples
-
     if path.suffix.lower() == ".png":
         writers.write_bytes(path, run.config.data.draw(run, n, seed, generator))
-    elif path.suffix.lower() in (".npz", ".npy"):
-        writers.write_arrays(path, n, {"samples": samples(), "generator": makers})
+    elif path.suffix.lower() == ".npy":
+        writers.write_arrays(path, n, {"samples": (block.samples for block in stream)})
+    elif path.suffix.lower() == ".npz":
+        makers: list[np.ndarray] = []
+        # An archive is written member by member, and all z may not fit in memory.
+        with tempfile.TemporaryFile() as waiting:
+
+            def samples() -> Iterator[np.ndarray]:
+                for block in stream:
+                    makers.append(block.generator)
+                    np.save(waiting, block.z)
+                    yield block.samples
+                waiting.seek(0)
+
+            z = (np.load(waiting) for _ in makers)
+            writers.write_arrays(path, n, {"samples": samples(), "generator": makers, "z": z})
     else:
         run.config.data.write(path, stream, n)

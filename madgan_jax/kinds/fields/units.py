@@ -57,10 +57,14 @@ class Channels(Units):
         return ((self.channels_last(examples) - self.mean) / scale).astype(np.float32)
 
     def restore(self, outputs: np.ndarray) -> np.ndarray:
-        values = (outputs * self.scale + self.mean).clip(self.low, self.high).astype(self.dtype)
+        return self.exported(outputs).astype(self.dtype)
+
+    def exported(self, outputs: Any) -> Any:
+        mean, scale, low, high = map(np.array, (self.mean, self.scale, self.low, self.high))
+        values = (outputs * scale + mean).clip(low, high)
         if self.axis is None:
             return values[..., 0]
-        return np.moveaxis(values, -1, 1) if self.axis == 0 else values
+        return values.transpose(0, -1, *range(1, values.ndim - 1)) if self.axis == 0 else values
 
     def for_training(self, examples: Examples) -> Examples:
         return _Packed(examples, self)

@@ -94,6 +94,8 @@ def resumed(
 
     `changes` names how some data differs from the run's, if it can tell.
     """
+    if stored.exported:
+        raise MadganError(f"this run is an export, which cannot train on; {_ANEW}, with --init")
     if (stored.model is None) != (gan is not None):
         raise MadganError(
             "this run was trained with gan=, so continue it from Python with the same GAN"

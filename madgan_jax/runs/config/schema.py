@@ -45,6 +45,7 @@ class Config(Settings):
     Attributes:
         model: Absent when the `GAN` was the user's own.
         finished: The totals of steps that the run reached before it was extended.
+        exported: Whether the folder holds only the generators.
     """
 
     format: int
@@ -53,6 +54,7 @@ class Config(Settings):
     training: Training
     model: Model | None
     finished: tuple[int, ...] = ()
+    exported: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
