@@ -37,7 +37,10 @@ class Pixels(base.Units):
         return packed.astype(np.float32) / 127.5 - 1
 
     def restore(self, outputs: np.ndarray) -> np.ndarray:
-        return np.rint(outputs * 127.5 + 127.5).clip(0, 255).astype(np.uint8)
+        return self.exported(outputs)
+
+    def exported(self, outputs: Any) -> Any:
+        return (outputs * 127.5 + 127.5).round().clip(0, 255).astype(np.uint8)
 
 
 class Images(Kind):

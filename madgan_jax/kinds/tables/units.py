@@ -1,6 +1,7 @@
 """A table's rows in the networks' units, and back."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,16 @@ class Columns(Units):
     def restore(self, outputs: np.ndarray) -> np.ndarray:
         pairs = zip(self.columns, outputs.T.astype(np.float64), strict=True)
         return np.stack([column.restore(packed) for column, packed in pairs], 1)
+
+    def exported(self, outputs: Any) -> Any:
+        import jax.numpy as jnp
+
+        from madgan_jax.kinds.tables.exported import restored
+
+        return jnp.stack([restored(c, outputs[:, i]) for i, c in enumerate(self.columns)], 1)
+
+    def for_step(self, examples: np.ndarray, step: int) -> np.ndarray:
+        return self.pack(examples, step)
 
     def for_training(self, examples: Examples) -> Examples:
         copies = -(-_FEWEST_PACKED // len(examples))
