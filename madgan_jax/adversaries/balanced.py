@@ -25,7 +25,7 @@ from madgan_jax.core.shard import Shard
 from madgan_jax.core.state import AdversaryState
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.fitted import Move
-from madgan_jax.generators.weights import move_to_missed, reweighed
+from madgan_jax.generators.weights import move_to_missed, reclassed, reweighed
 
 # An example is missed if its log density ratio exceeds this, plus as many times the typical size
 # of the generated examples' own, which grows when the discriminator merely has the upper hand.
@@ -125,6 +125,8 @@ class Balancing(Adversary):
             "example": round.real.shape[1:],
             "confusion": (k + 1, k + 1),
         }
+        if round.generators.classes:
+            shapes["classes"] = (k, round.generators.classes)
         return {name: jnp.zeros(shape, jnp.float32) for name, shape in shapes.items()}
 
     def take_turn(
@@ -220,6 +222,8 @@ class Balancing(Adversary):
         made = jax.nn.one_hot(makers, len(weights), dtype=jnp.float32)
         responsibilities = real.posterior(weights ** (1 + self.rivalry))
         memory["claims"] = shard.mean(responsibilities.mean(0))
+        if play.round.classes is not None:
+            memory["classes"] = reclassed(play.round, responsibilities, self.weight_rate)
 
         real_scores, fake_scores = (
             (responsibilities * real.scores).sum(1),

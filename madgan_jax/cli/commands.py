@@ -89,7 +89,7 @@ def inspect(data: str, size: int | None, out: str | None) -> None:
         if levels:
             print(f"{side} run from {levels[0]:g} (black) to {levels[1]:g} (white)")
     if dataset.labels is not None:
-        print(f"{len(np.unique(dataset.labels))} classes, which only --labels uses")
+        print(f"{len(np.unique(dataset.labels))} classes, for --conditional or --labels")
     if skipped := dataset.skipped:
         more = ", ..." * (len(skipped) > 5)
         print(f"{len(skipped)} other files left out: {', '.join(skipped[:5])}{more}")

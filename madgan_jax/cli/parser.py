@@ -48,7 +48,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """The "command", and the keywords of its function."""
     arguments = vars(_parser().parse_args(argv))
     if arguments["command"] == "train":
-        flags = {name: arguments.pop(name) for name in _FLAGS}
+        flags = {name: arguments.pop(name) for name in [*_FLAGS, "conditional"]}
         given = {name: value for name, value in flags.items() if value is not None}
         arguments["settings"] = dict(arguments.pop("set")) | given
     return arguments
@@ -68,6 +68,9 @@ def _parser() -> argparse.ArgumentParser:
         "--set", metavar="KEY=VALUE", type=_setting, action="append", default=[],
         help="any other setting in docs/settings.md; may be repeated",
     )  # fmt: skip
+    train.add_argument(
+        "--conditional", action="store_const", const=True, help="learn the classes as a condition"
+    )
     train.add_argument("--dry-run", action="store_true", help="print all settings, and stop")
 
     def on_run(name: str, description: str, out: str = "", data: bool = False) -> Any:
@@ -83,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     forms = ".npz, .npy, .csv, .tsv, .png, or a folder for image files"
     sample = on_run("sample", "draw examples from a run", forms)
     sample.add_argument("-n", type=int, default=64, help="how many (default: 64)")
+    sample.add_argument("--class", dest="label", metavar="NAME", help="after --conditional")
     sample.add_argument(
         "--truncation", metavar="T", type=float, help="below 1, more typical and less varied"
     )

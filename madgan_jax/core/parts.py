@@ -15,7 +15,7 @@ from madgan_jax.core.batch import Batch, as_batch
 from madgan_jax.core.play import Discriminator, Mixture, Play, Round
 from madgan_jax.core.selection import Selection
 from madgan_jax.core.shard import Shard
-from madgan_jax.core.state import AdversaryState, Info, State
+from madgan_jax.core.state import AdversaryState, Info, State, by_class
 from madgan_jax.errors import MadganError
 
 _PRIOR_DRAWS = 4096
@@ -178,5 +178,24 @@ class Parts:
     def _generate(self, state: State, key: Array, z: Array, generator: Array) -> Array:
         return self.generators.one(state.sampled, key, z, generator)
 
+    def _sample_classes(
+        self, state: State, key: Array, generator: Any, *condition: Array, n: int
+    ) -> Array:
+        def choose(series: int, shares: Array) -> Array:
+            keys = Shard(n).draw(jax.random.fold_in(key, series), lambda key: key)
+            return jax.vmap(jax.random.categorical)(keys, jnp.log(shares))
+
+        assert state.classes is not None
+        if not condition:
+            shares = state.classes.sum(0) if generator is None else state.classes[generator]
+            chosen = choose(2, jnp.tile(shares, (n, 1)))
+            condition = (jax.nn.one_hot(chosen, len(shares), dtype=jnp.float32),)
+        makers = choose(1, condition[0] @ by_class(state.weights, state.classes).T)
+        makers = makers if generator is None else jnp.full(n, generator)
+        z = self._latents(key, n)
+        return self.generators.route(state.sampled, key, z, makers, *condition, train=False)[0]
+
     def _sample(self, state: State, key: Array, generator: Any, *condition: Array, n: int) -> Array:
+        if state.classes is not None:
+            return self._sample_classes(state, key, generator, *condition, n=n)
         return self.generators.sample(state.sampled, state.weights, key, n, generator, *condition)

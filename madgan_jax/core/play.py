@@ -13,6 +13,7 @@ from jax import Array
 from madgan_jax.core.batch import Batch, as_batch
 from madgan_jax.core.network import Network, Variables, in_groups, statistics_of
 from madgan_jax.core.shard import Shard
+from madgan_jax.core.state import by_class
 
 Index = int | tuple[int, ...]
 
@@ -24,10 +25,15 @@ class Mixture(Protocol):
     def count(self) -> int: ...
 
     @property
+    def classes(self) -> int: ...
+
+    @property
     def latent(self) -> Callable[[Array], Array]: ...
 
     @property
     def whole(self) -> Network: ...
+
+    def prior(self, key: Array) -> Array: ...
 
     def init(self, key: Array, z: Array, *condition: Array) -> Variables: ...
 
@@ -67,6 +73,7 @@ class Round:
     weights: Array | None = None  # of the mixture, if they are learned
     regularizer: Callable[["Play"], Array] | None = None
     train: bool = True
+    classes: Array | None = None  # as in the state
 
     replace = dataclasses.replace
 
@@ -86,6 +93,12 @@ class Round:
     def mixture_weights(self) -> Array:
         count = self.generators.count
         return jnp.full(count, 1 / count, jnp.float32) if self.weights is None else self.weights
+
+    def by_example(self, shares: Array) -> Array:
+        """The generators' shares given each example's class: `[batch, k]`, or else `[1, k]`."""
+        if self.classes is None:
+            return shares[None]
+        return by_class(shares, self.classes).T[self.condition[0].argmax(1)]
 
     @property
     def shard(self) -> Shard:
@@ -233,8 +246,8 @@ class Play:
         # Evenly spaced draws give each generator its share to within one example.
         offset = jax.random.uniform(self._key(2**20), dtype=jnp.float32)
         draws = (shard.positions + offset) / shard.total
-        ends = jnp.cumsum(shares)
-        return (ends[None] < (draws * ends[-1])[:, None]).sum(1)
+        ends = jnp.cumsum(self.round.by_example(shares), 1)
+        return (ends < draws[:, None] * ends[:, -1:]).sum(1)
 
     def made_by(self, makers: Array, z: Array) -> Array:
         """One batch, with each example from its own generator and its own z."""

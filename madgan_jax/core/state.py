@@ -32,6 +32,8 @@ class State(NamedTuple):
         weights: Each generator's share of the mixture.
         adversaries: Their states, the core's first.
         selection: The selector's state, if there are auxiliaries.
+        classes: With classes as a condition, the share of the training examples that falls to each
+            generator and class, `[k, classes]`.
     """
 
     step: Array
@@ -41,6 +43,7 @@ class State(NamedTuple):
     weights: Array
     adversaries: tuple[AdversaryState, ...]
     selection: SelectionState | None
+    classes: Array | None = None
 
     @property
     def sampled(self) -> Variables:
@@ -49,7 +52,13 @@ class State(NamedTuple):
 
     def generators_only(self) -> "State":
         """All that sampling needs."""
-        return State(self.step, self.sampled, (), None, self.weights, (), None)
+        return State(self.step, self.sampled, (), None, self.weights, (), None, self.classes)
+
+
+def by_class(weights: Any, classes: Any) -> Any:
+    """P(generator | class), `[k, classes]`, from the mixture's weights and `State.classes`."""
+    joint = weights[:, None] * (classes / (classes.sum(1, keepdims=True) + 1e-12) + 1e-9)
+    return joint / joint.sum(0, keepdims=True)
 
 
 def cast_like[T](new: T, old: T) -> T:

@@ -1,6 +1,7 @@
 """The one training step, which every method runs."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,6 +37,10 @@ class Step(Parts):
         generator_key, *keys = jax.random.split(key, 1 + len(self.adversaries))
         step = jnp.zeros((), jnp.int32)
         round = Round(self.generators, Variables({}, {}), as_batch(batch), key, step)
+        if (classes := self.generators.classes) and [
+            condition.shape[1:] for condition in round.condition
+        ] != [(classes,)]:
+            raise MadganError(f"a batch must be Conditioned on one-hot rows of {classes} classes")
         z = round.shard.draw(key, self.generators.latent)
         generator = self.generators.init(generator_key, z, *round.condition)
         fakes, _ = jax.eval_shape(self.generators.apply, generator, key, z, *round.condition)
@@ -44,7 +49,7 @@ class Step(Parts):
                 f"the generator makes examples of shape {fakes.shape[2:]}, "
                 f"but the data's have shape {round.real.shape[1:]}"
             )
-        count = len(self.adversaries)
+        count, shape = len(self.adversaries), (self.generators.count, self.generators.classes)
         optimizer = initial_state(self.optimizer, generator.params)
         state = State(
             step=step,
@@ -57,6 +62,7 @@ class Step(Parts):
                 for adversary, key in zip(self.adversaries, keys, strict=True)
             ),
             selection=self.selection.init(count) if count > 1 else None,
+            classes=jnp.full(shape, 1 / math.prod(shape), jnp.float32) if shape[1] else None,
         )
         # Leaves that share a buffer could not be donated, and weak types would compile again.
         return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
@@ -107,6 +113,7 @@ class Step(Parts):
             axis_name,
             self.weighting.shares(state.weights),
             self.regularizer,
+            classes=state.classes,
         )
 
         def turn(i: int) -> tuple[AdversaryState, Array, Candidate]:

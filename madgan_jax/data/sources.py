@@ -7,6 +7,8 @@ import os
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from madgan_jax.data import arrays, folders, limits, pairs, store, tfds, triples
 from madgan_jax.data.dataset import Dataset, Kind, NoTestSplitError, Range, Request, blocks
 from madgan_jax.data.manifest import listing_of
@@ -34,7 +36,7 @@ def load(
         data: `gmm1d`, `ring` or `grid`; a folder or zip of images; a folder of idx files; an
             `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA`,
             `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows, images
-            or fields.
+            or fields, alone or as `(examples, labels)`.
         size: The side of the square that images are scaled and cropped to.
         kind: What an array is read as if it could be images or fields. Other data is what it is.
         range: The black and white of pixels that are not bytes, if they lie near it.
@@ -80,6 +82,11 @@ def paths_of(data: str) -> list[Path]:
     return [folders.absolute(path) for path in paths if path]
 
 
+def is_with_labels(data: Any) -> bool:
+    """Whether `data` is `(examples, labels)`, and not two examples."""
+    return isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) > np.ndim(data[1]) == 1
+
+
 def _prefixed(data: str) -> tuple[str, str]:
     prefix, colon, rest = data.partition(":")
     known = colon and prefix in ("tfds", *triples.LAYOUTS, *pairs.PREFIXES)
@@ -94,6 +101,12 @@ def _may_have_splits(data: str) -> bool:
 def _load(data: Any, request: Request) -> Dataset:
     if isinstance(data, os.PathLike):
         return _load_files("", [os.fspath(data)], request)
+    if is_with_labels(data):
+        with folders.reading("the array"):
+            examples, labels = map(np.asarray, data)
+            if len(labels) != len(examples) or arrays.as_classes(labels) is None:
+                raise MadganError(f"the labels must be {len(examples)} names or whole numbers")
+            return store.in_memory(arrays.read_array(examples, "the array", request, labels))
     if not isinstance(data, str):
         with folders.reading("the array"):
             return store.in_memory(arrays.read_in_memory(data, request))

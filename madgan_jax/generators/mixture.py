@@ -20,6 +20,7 @@ from madgan_jax.core.network import (
 )
 from madgan_jax.core.shard import Shard
 from madgan_jax.errors import MadganError
+from madgan_jax.generators.classes import with_class
 from madgan_jax.generators.fitted import Fitted, Move, is_fitted
 from madgan_jax.generators.latent import Latent
 
@@ -37,11 +38,15 @@ _JITTER = 0.1
 
 @dataclasses.dataclass(frozen=True)
 class Generators:
-    """`count` generators. Their variables are "trunk" and, stacked, "heads" and any "entries"."""
+    """`count` generators. Their variables are "trunk" and, stacked, "heads" and any "entries".
+
+    With `classes`, the networks get no condition, but a z that ends in the class.
+    """
 
     generator: Generator
     count: int
     latent: Latent
+    classes: int = 0
 
     def __post_init__(self) -> None:
         self._parts  # noqa: B018 (to refuse them now, and not in `init`)
@@ -50,7 +55,21 @@ class Generators:
     def whole(self) -> Network:
         """One generator, as one network."""
         parts = list(self._parts.values())
-        return sequential(*parts) if len(parts) > 1 else parts[0]
+        whole = sequential(*parts) if len(parts) > 1 else parts[0]
+        if not self.classes:
+            return whole
+        return Network(
+            lambda key, *inputs: whole.init(key, *self._inputs(*inputs)),
+            lambda own, key, *inputs, **mode: whole.apply(own, key, *self._inputs(*inputs), **mode),
+        )
+
+    def prior(self, key: Array) -> Array:
+        """One z that needs no condition beside it: it ends in a class, if there are any."""
+        if not self.classes:
+            return self.latent(key)
+        chosen = jax.random.randint(jax.random.fold_in(key, 1), (), 0, self.classes)
+        z = self.latent(key)
+        return jnp.concatenate([z, jax.nn.one_hot(chosen, self.classes, dtype=z.dtype)])
 
     @functools.cached_property
     def _parts(self) -> dict[str, Network]:
@@ -63,7 +82,7 @@ class Generators:
     def init(self, key: Array, z: Array, *condition: Array) -> Variables:
         """The initial variables, different for each generator."""
         parts: dict[str, Any] = {}
-        inputs = (z, *condition)
+        inputs = self._inputs(z, *condition)
         for name, network, own in self._keyed(key):
             init = functools.partial(initialized, network)
             if name == "trunk":
@@ -84,7 +103,7 @@ class Generators:
 
         Without entries the trunk runs once, and `vmap` fuses the heads' first layers into one.
         """
-        inputs, axis, statistics = (z, *condition), None, {}
+        inputs, axis, statistics = self._inputs(z, *condition), None, {}
         for name, network, own in self._keyed(key):
             apply = _in_mode(network, **mode)
             part, keys = variables.network(name), jax.random.split(own, self.count)
@@ -111,7 +130,7 @@ class Generators:
         **mode: Any,
     ) -> tuple[Array, dict[str, Any]]:
         """Each example from its `chosen` generator, at a cost that does not grow with k."""
-        inputs, statistics = (z, *condition), {}
+        inputs, statistics = self._inputs(z, *condition), {}
         for name, network, own in self._keyed(key):
             apply, part = _in_mode(network, **mode), variables.network(name)
             if name == "trunk":
@@ -125,7 +144,7 @@ class Generators:
         self, variables: Variables, key: Array, z: Array, generator: Array | int, *condition: Array
     ) -> Array:
         """One generator's output for `z`, with its running statistics."""
-        inputs = (z, *condition)
+        inputs = self._inputs(z, *condition)
         for name, network, own in self._keyed(key):
             part = _own(variables, name, generator)
             inputs = (_in_mode(network, train=False)(part, own, inputs)[0],)
@@ -133,6 +152,7 @@ class Generators:
 
     def selected(self, variables: Variables, key: Array, z: Array, chosen: Array) -> Array:
         """`route` for evaluation in plain layers: all copies of a part run, and one is kept."""
+        (z,) = self._inputs(z)
         for name, network, own in self._keyed(key):
             apply, inputs = _in_mode(network, train=False), (z,)
             for i in range(1 if name == "trunk" else self.count):
@@ -174,6 +194,9 @@ class Generators:
 
         owned = {name: part for name, part in parts.items() if name != "trunk"}
         return parts | jax.tree.map(copy, owned, is_leaf=is_fitted)
+
+    def _inputs(self, z: Array, *condition: Array) -> tuple[Array, ...]:
+        return (with_class(z, self.classes, *condition),) if self.classes else (z, *condition)
 
     def _keyed(self, key: Array) -> Iterator[tuple[str, Network, Array]]:
         keys = jax.random.split(key, max(2, len(self._parts)))[-len(self._parts) :]

@@ -50,6 +50,7 @@ class LearnedWeights:
         own, weights, move = core.rebalance(state.adversaries[0], round)
         moved = functools.partial(round.generators.moved, move=move)
         return state._replace(
+            classes=None if state.classes is None else move.copied(own.memory["classes"]),
             generator=Variables(*map(moved, state.generator)),
             optimizer=map_moments(moved, state.optimizer, state.generator.params),
             average=state.average and Variables(*map(moved, state.average)),
@@ -66,6 +67,13 @@ def reweighed(weights: Array, responsibilities: Array, rate: float) -> Array:
     weights += rate * (responsibilities - weights)
     weights = jnp.where(weights < _starved(weights), 0, weights)
     return weights / weights.sum()
+
+
+def reclassed(round: Round, responsibilities: Array, rate: float) -> Array:
+    """The same for `State.classes`. A generator takes up no class that it has never had."""
+    assert round.classes is not None
+    found = round.shard.mean(responsibilities.T @ round.condition[0] / len(responsibilities))
+    return round.classes + rate * (jnp.where(round.classes > 0, found, 0) - round.classes)
 
 
 def move_to_missed(weights: Array, missed: Array) -> tuple[Array, Array, Array]:

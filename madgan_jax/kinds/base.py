@@ -113,13 +113,16 @@ class Kind(Settings):
         noun: How messages call such data.
         family: The kind whose tuned settings each method applies to this one.
         method: The default method.
+        conditional_method: The default method with classes as a condition.
         inert: The settings that mean nothing for it, each with its neutral value.
         inputs: How many of an example's channels are given to the generators, and not made.
+        conditions: The classes that are learned as a condition, each with its number of examples.
     """
 
     noun: ClassVar[str]
     family: ClassVar[str]
     method: ClassVar[str] = "balanced"
+    conditional_method: ClassVar[str] = "balanced"
     inert: ClassVar[dict[str, Any]] = {"l1": 0.0, "apart": 0.0, "relax": 1.0, "roll": 0.0}
 
     kind: KindName
@@ -129,6 +132,7 @@ class Kind(Settings):
     shape: Shape
     inputs: int = 0
     classes: tuple[str, ...] | None = None
+    conditions: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
     labels_source: str | None = None
     labels_fingerprint: str | None = None
     units: Units
@@ -204,15 +208,19 @@ class Kind(Settings):
         return min(most, max(1, values // math.prod(self.shape)))
 
     def batch(self, packed: Any, *labelled: Any) -> "Batch | Any":
-        """A step's batch, from packed examples and perhaps packed labelled ones with classes."""
-        from madgan_jax.core.batch import Labelled
+        """A step's batch, from packed examples, and their classes or labelled ones with theirs."""
+        from madgan_jax.core.batch import Conditioned, Labelled
 
         real = self.units.unpack(packed)
+        if self.conditions:
+            one_hot = labelled[0][:, None] == np.arange(len(self.conditions))[None]
+            return Conditioned(real, one_hot.astype(np.float32))
         return Labelled(real, self.units.unpack(labelled[0]), labelled[1]) if labelled else real
 
     def example_batch(self) -> "Batch | Any":
         """A batch of the right shape for `GAN.init`."""
-        return self.batch(self.units.pack(np.zeros((2, *self.shape), np.float32)))
+        classes = [np.zeros(2, np.int32)] * bool(self.conditions)
+        return self.batch(self.units.pack(np.zeros((2, *self.shape), np.float32)), *classes)
 
     def reload(self, source: Any, size: int | None) -> Dataset:
         """What should be the run's own data. Compare the fingerprints."""

@@ -13,7 +13,9 @@ from madgan_jax.methods.optimizers import optimizer
 from madgan_jax.methods.table import METHODS
 
 
-def build(model: Model, architecture: Architecture, shape: Shape, steps: int) -> GAN:
+def build(
+    model: Model, architecture: Architecture, shape: Shape, steps: int, conditional: int = 0
+) -> GAN:
     """The GAN that `model` describes, for examples of `shape` and a schedule of `steps`."""
 
     def body(cost: type[Adversary]) -> Any:
@@ -35,6 +37,7 @@ def build(model: Model, architecture: Architecture, shape: Shape, steps: int) ->
         generator_optimizer=optimizer(model, model.generator_rate, steps),
         discriminator_optimizer=optimizer(model, model.discriminator_rate, steps),
         average=model.average,
+        conditional=conditional,
         regularizer=l1 if model.l1 else None,
         precision=model.precision,
         **model.options | critic,

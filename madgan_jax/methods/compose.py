@@ -1,5 +1,6 @@
 """A GAN is generators, adversaries and a way to choose the generators' update."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import jax
@@ -15,6 +16,7 @@ from madgan_jax.core.play import Play
 from madgan_jax.core.selection import Selection
 from madgan_jax.core.step import Step
 from madgan_jax.errors import MadganError
+from madgan_jax.generators.classes import ByClass
 from madgan_jax.generators.latent import Latent, Normal
 from madgan_jax.generators.mixture import Generator, Generators
 from madgan_jax.generators.start import GMMStart
@@ -29,6 +31,7 @@ def compose(
     *,
     generators: int = 1,
     latent: Latent | int = 128,
+    conditional: int = 0,
     generator_optimizer: optax.GradientTransformation = ADAM,
     average: float = 0.999,
     selection: Selection = Selection(),  # noqa: B008 (frozen)
@@ -48,6 +51,8 @@ def compose(
         auxiliaries: More adversaries, whose updates compete with the core's.
         generators: How many generators there are, the paper's k.
         latent: The size of a Gaussian z, or a function from a key to one z.
+        conditional: A number of classes to learn as a condition, with networks that take none. A
+            batch is then `Conditioned(real, one_hot_classes)`.
         generator_optimizer: Trains the generators.
         average: The decay of the generators' EMA, which `sample` uses; 0 for none.
         selection: The rule that chooses among the adversaries' updates.
@@ -71,13 +76,17 @@ def compose(
         prior = each.latent(prior)
     for each in adversaries:
         as_network(each.body)  # to refuse it now, and not in `init`
+    if conditional:
+        adversaries = tuple(
+            dataclasses.replace(each, body=ByClass(as_network(each.body))) for each in adversaries
+        )
     if adversary.fits_weights:
         weighting, start = weighting or FittedWeights(), start or adversary.start
     elif any(each.fits_weights for each in auxiliaries):
         raise MadganError("instance can be an auxiliary only if it is the core too")
     weighting = weighting or (LearnedWeights() if adversary.learns_weights else FixedWeights())
     step = Step(
-        generators=Generators(adversary.generator(generator), generators, prior),
+        generators=Generators(adversary.generator(generator), generators, prior, conditional),
         adversaries=adversaries,
         selection=selection,
         optimizer=generator_optimizer,

@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -17,13 +18,16 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from madgan_jax.core.gan import GAN
-from madgan_jax.core.state import State
-from madgan_jax.errors import MadganError
+from madgan_jax.core.state import State, by_class
+from madgan_jax.errors import MadganError, lookup
 from madgan_jax.kinds.base import Samples
 from madgan_jax.lowering import lowered
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.config.schema import Config
 from madgan_jax.runs.folder import Folder
+
+# A generator whose share of a class is below this share of the largest has hardly trained on it.
+_RAREST = 0.002
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Run:
         config: Its settings, and a description of its data.
         gan: The pure functions. They work in the networks' units; see `config.data.units`.
         state: The state at the checkpoint that was opened.
-        truncation: See `steered`.
+        truncation, label: See `steered`.
     """
 
     path: Path
@@ -43,6 +47,7 @@ class Run:
     gan: GAN = dataclasses.field(repr=False)
     state: State = dataclasses.field(repr=False)
     truncation: float = 1.0
+    label: str | None = None
 
     @property
     def generators(self) -> int:
@@ -51,7 +56,12 @@ class Run:
     @property
     def in_use(self) -> list[int]:
         """The generators that have any weight in the mixture."""
-        return np.flatnonzero(self.state.weights).tolist()
+        return np.flatnonzero(self._shares.sum(1)).tolist()
+
+    @property
+    def classes(self) -> list[str]:
+        """After conditional training, their names. Each z ends in a one-hot row over these."""
+        return list(self.config.data.conditions)
 
     @property
     def log(self) -> list[dict[str, Any]]:
@@ -78,26 +88,34 @@ class Run:
         self, n: int, seed: int = 0, generator: int | None = None, **steering: Any
     ) -> Iterator[Samples]:
         """What `draw` gives, in blocks of bounded size."""
-        self.check(n, seed, generator)
-        return self.steered(**steering)._stream(n, seed, generator)
+        run = self.steered(**steering)
+        run.check(n, seed, generator)
+        return run._stream(n, seed, generator)
 
-    def steered(self, truncation: float | None = None) -> "Run":
+    def steered(self, truncation: float | None = None, label: object = None) -> "Run":
         """The same run, with other samples wherever it is used, as in `mg.evaluate`.
 
         Args:
             truncation: Scales each z's distance from the prior's mean. Below 1, samples are more
                 typical and less varied.
+            label: After conditional training, the one class to sample, as the data names it.
         """
-        if truncation is None:
-            return self
-        if not 0 <= truncation < math.inf:
-            raise MadganError(f"truncation must be a number of at least 0, not {truncation}")
-        return dataclasses.replace(self, truncation=truncation)
+        changes: dict[str, Any] = {}
+        if truncation is not None:
+            if not 0 <= truncation < math.inf:
+                raise MadganError(f"truncation must be a number of at least 0, not {truncation}")
+            changes["truncation"] = float(truncation)
+        if label is not None:
+            if not self.classes:
+                raise MadganError(f"{self.path} was trained without --conditional")
+            changes["label"] = unicodedata.normalize("NFC", str(label))
+            lookup("class", changes["label"], self.config.data.conditions)
+        return dataclasses.replace(self, **changes) if changes else self
 
     def generate(self, z: ArrayLike, generator: ArrayLike = 0) -> np.ndarray:
         """The examples for `z`, `[n, size]`, from one generator or from one for each row."""
         z, chosen = np.asarray(z), np.asarray(generator)
-        like = jax.eval_shape(self.gan.parts.generators.latent, key := jax.random.key(0))
+        like = jax.eval_shape(self.gan.parts.generators.prior, key := jax.random.key(0))
         if z.dtype.kind not in "fiu" or z.shape[1:] != like.shape or not np.isfinite(z).all():
             wanted = ", ".join(["n", *map(str, like.shape)])
             raise MadganError(f"z must be finite numbers of shape ({wanted}), not {z.shape}")
@@ -152,7 +170,8 @@ class Run:
             raise MadganError(f"there is no generator {generator}, only 0 to {self.generators - 1}")
         if generator is not None and generator not in self.in_use:
             in_use = ", ".join(map(str, self.in_use))
-            raise MadganError(f"generator {generator} has faded; those in use are {in_use}")
+            why = "has faded" if self.label is None else f"makes no {self.label}"
+            raise MadganError(f"generator {generator} {why}; those in use are {in_use}")
 
     @property
     def _block_size(self) -> int:
@@ -161,6 +180,16 @@ class Run:
     @functools.cached_property
     def _on_device(self) -> State:
         return jax.device_put(self.state._replace(optimizer=(), adversaries=()))
+
+    @functools.cached_property
+    def _shares(self) -> np.ndarray:
+        """Each generator's share of the samples, split by class if there are any."""
+        weights = np.asarray(self.state.weights, np.float64)
+        if self.state.classes is None:
+            return weights[:, None]
+        within = by_class(weights, np.asarray(self.state.classes, np.float64))
+        counts = [n * (self.label in (None, c)) for c, n in self.config.data.conditions.items()]
+        return np.where(within < _RAREST * within.max(0), 0, within) * counts
 
     def _empty(self, n: int) -> np.ndarray:
         nothing = self.config.data.units.restore(np.zeros((0, *self.config.data.output_shape)))
@@ -175,12 +204,18 @@ class Run:
         key = jax.random.fold_in(jax.random.key(seed), series)
         for number in itertools.count():
             block_key = jax.random.fold_in(key, number)
-            z = self.gan.parts.latents(block_key, self._block_size, self.truncation)
-            yield [self._generate(block_key, z, generator), np.asarray(z)]
+            z = np.asarray(self.gan.parts.latents(block_key, self._block_size, self.truncation))
+            if self.classes:
+                shares = self._shares[generator] / self._shares[generator].sum()
+                one_hot = np.random.default_rng([seed, series, number]).multinomial(
+                    1, shares, len(z)
+                )
+                z = np.hstack([z, one_hot], dtype=z.dtype)
+            yield [self._generate(block_key, z, generator), z]
 
     def _stream(self, n: int, seed: int, generator: int | None) -> Iterator[Samples]:
         """Deal each generator's samples out in turn, so that each costs one generator's work."""
-        weights = np.asarray(self.state.weights, np.float64)
+        weights = self._shares.sum(1)
         choices = np.random.default_rng(seed)
         sources = [self._blocks(seed, i, i) for i in range(self.generators)]
         spare: dict[int, list[np.ndarray]] = {}

@@ -13,7 +13,9 @@ from madgan_jax.core.gan import GAN
 from madgan_jax.core.state import State
 from madgan_jax.data.dataset import Dataset, Examples
 from madgan_jax.data.order import shuffled
+from madgan_jax.generators.classes import dealt
 from madgan_jax.runs.config import resolve
+from madgan_jax.runs.config.conditions import Classed
 from madgan_jax.runs.config.labels import PartlyLabelled
 from madgan_jax.runs.config.schema import Config
 from madgan_jax.runs.run import Run
@@ -41,7 +43,11 @@ class Setup:
         key = jax.random.fold_in(jax.random.key(seed), 0)
         state = init(key, self.config.data.example_batch())
         # One copy of each example, or a fit would take repeats for evidence.
-        return self.gan.parts.start(state, _First(self.sources[0], len(self.dataset)), seed)
+        once = _Chosen(self._packed, np.arange(len(self.dataset)))
+        state = self.gan.parts.start(state, once, seed)
+        if isinstance(self.dataset, Classed):
+            state = dealt(self.gan.parts, state, *self.sources, seed)
+        return state
 
     def key(self, step: int | Array) -> Array:
         """The key of a step."""
@@ -62,12 +68,18 @@ class Setup:
 
     @functools.cached_property
     def sources(self) -> list[Examples]:
-        """The packed examples, and any packed labelled ones with their classes."""
-        units, dataset = self.config.data.units, self.dataset
-        sources = [units.for_training(dataset.examples)]
+        """The packed examples, with their classes or with packed labelled ones and theirs."""
+        dataset, packed = self.dataset, self._packed
+        if isinstance(dataset, Classed):
+            epoch = dataset.epoch(len(packed))
+            return [_Chosen(packed, epoch), dataset.targets[epoch % len(dataset)]]
         if isinstance(dataset, PartlyLabelled):
-            sources += [units.pack(dataset.known), dataset.targets]
-        return sources
+            return [packed, self.config.data.units.pack(dataset.known), dataset.targets]
+        return [packed]
+
+    @functools.cached_property
+    def _packed(self) -> Examples:
+        return self.config.data.units.for_training(self.dataset.examples)
 
     def order(self, source: Examples, start: int, stop: int) -> np.ndarray:
         # The indices into a source: [step, batch of that step, example]
@@ -94,14 +106,18 @@ def gather(source: Examples, indices: np.ndarray) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class _First:
-    """The first `count` of some examples, unread."""
+class _Chosen:
+    """The examples at some indices, unread."""
 
     examples: Examples
-    count: int
+    indices: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *self.examples.shape[1:]
 
     def __len__(self) -> int:
-        return self.count
+        return len(self.indices)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return self.examples[np.arange(self.count)[index]]
+        return self.examples[self.indices[index]]

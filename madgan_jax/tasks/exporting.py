@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.interpreters.partial_eval import dce_jaxpr_consts
 
+from madgan_jax.core.shard import Shard
 from madgan_jax.kinds import writers
 from madgan_jax.runs import checkpoints
 from madgan_jax.runs.folder import CONFIG, Folder
@@ -33,7 +34,8 @@ def export(run: Run, out: str | os.PathLike[str]) -> Path:
     path = destination(run, out)
     if convert := {".onnx": to_onnx, ".jax": _jax}.get(path.suffix.lower()):
         run.check(1, 0, None)
-        z = np.asarray(run.gan.parts.latents(jax.random.key(0), _TRIED), np.float32)
+        prior = run.gan.parts.generators.prior
+        z = np.asarray(Shard(_TRIED).draw(jax.random.key(0), prior), np.float32)
         generator = np.resize(np.array(run.in_use, np.int32), _TRIED)
         writers.write_bytes(path, convert(_generate(run, z.shape[1:]), z, generator))
     elif path.suffix[1:].isalpha() and not path.is_dir():

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from madgan_jax.core.state import State
 from madgan_jax.data import Dataset
 from madgan_jax.kinds.writers import unwritable
+from madgan_jax.runs.config.conditions import targets_of
 from madgan_jax.runs.folder import Folder
 from madgan_jax.runs.outputs import output_path
 from madgan_jax.runs.run import Run
@@ -42,10 +43,14 @@ def in_blocks(
 
     The blocks have one size, so no bit of an example's answer depends on the others.
     """
-    units, size = run.config.data.units, run.config.data.block_size(1024)
+    about, size = run.config.data, run.config.data.block_size(1024)
+    labels = np.full(len(dataset), -1) if dataset.labels is None else dataset.labels
+    classes = [targets_of(labels, tuple(run.classes))] if run.classes else []
     state = jax.device_put(run.state._replace(optimizer=()))
-    apply = jax.jit(lambda state, packed: function(state, units.unpack(packed)))
+    apply = jax.jit(lambda state, *packed: function(state, about.batch(*packed)))
     starts = range(0, len(dataset), size)
     for start in tqdm(starts, unit="block", delay=2, mininterval=1, leave=False):
-        packed = units.pack(np.asarray(dataset.examples[start : start + size]))
-        yield np.asarray(apply(state, np.resize(packed, (size, *packed.shape[1:]))))[: len(packed)]
+        packed = about.units.pack(np.asarray(dataset.examples[start : start + size]))
+        parts = [packed, *(targets[start : start + size] for targets in classes)]
+        full = (np.resize(part, (size, *part.shape[1:])) for part in parts)
+        yield np.asarray(apply(state, *full))[: len(packed)]

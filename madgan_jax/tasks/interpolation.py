@@ -55,10 +55,13 @@ def interpolate(
         raise MadganError("give both ends of the interpolation, or neither")
     run.check(frames, seed, generator)
     key, generators = jax.random.key(seed), run.gan.parts.generators
-    if a is None:
+    if a is None and run.classes:  # The generator decides which classes the ends can have.
+        generator = int(run.draw(1, seed, generator).generator[0])
+        a, b = (Point(generator, z) for z in run.draw(2, seed, generator).z)
+    elif a is None:
         if generator is None:
             generator = int(jax.random.choice(key, run.generators, p=run.state.weights))
-        a, b = (Point(generator, np.asarray(z)) for z in Shard(2).draw(key, generators.latent))
+        a, b = (Point(generator, np.asarray(z)) for z in Shard(2).draw(key, generators.prior))
     first, last = _points(run, [a, b], steps=steps, seed=seed, generator=generator)
 
     shares = np.linspace(0, 1, frames, dtype=np.float32)
@@ -96,7 +99,7 @@ def _points(run: Run, ends: list[Any], **options: Any) -> list[Point]:
         found = project(run, np.stack(examples), **options)
         projected = list(map(Point, found.generator.tolist(), found.z))
     points = [end if isinstance(end, Point) else projected.pop(0) for end in ends]
-    shape = jax.eval_shape(run.gan.parts.generators.latent, jax.random.key(0)).shape
+    shape = jax.eval_shape(run.gan.parts.generators.prior, jax.random.key(0)).shape
     for generator, z in points:
         run.check(1, 0, generator)
         if np.shape(z) != shape:

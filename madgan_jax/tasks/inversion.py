@@ -98,7 +98,7 @@ class Inversion:
         return [np.concatenate(parts)[: len(z)] for parts in zip(*results, strict=True)]
 
     def _survey(self) -> tuple[Array, _Prior]:
-        z = Shard(_PRIOR_DRAWS).draw(self._key, self._generators.latent)
+        z = Shard(_PRIOR_DRAWS).draw(self._key, self._generators.prior)
         return z[:_STARTS], _Prior(z.mean(0), z.std(0), z.min(0), z.max(0))
 
     def _output(self, variables: Variables, z: Array, generator: Array) -> Array:

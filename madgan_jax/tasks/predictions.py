@@ -11,6 +11,7 @@ from madgan_jax.core.state import State
 from madgan_jax.errors import MadganError
 from madgan_jax.kinds import writers
 from madgan_jax.lowering import lowered
+from madgan_jax.runs.config.conditions import targets_of
 from madgan_jax.runs.run import Run
 from madgan_jax.tasks.inputs import destination, in_blocks, load_inputs
 
@@ -34,7 +35,12 @@ def assign(run: Run, data: Any) -> Predictions:
         run: Of a method whose discriminator predicts the generator.
         data: A DATA string, a path or an array.
     """
-    blocks = in_blocks(run, load_inputs(run, data), run.gan.parts.posterior)
+    dataset = load_inputs(run, data)
+    if run.classes and (
+        dataset.labels is None or targets_of(dataset.labels, tuple(run.classes)).min() < 0
+    ):
+        raise MadganError(f"{run.path} is conditional, so each example needs one of its classes")
+    blocks = in_blocks(run, dataset, run.gan.parts.posterior)
     probabilities = np.concatenate(list(blocks))
     return Predictions(probabilities.argmax(1), probabilities)
 

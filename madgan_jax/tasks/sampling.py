@@ -29,17 +29,21 @@ def export_samples(
         writers.write_arrays(path, n, {"samples": (block.samples for block in stream)})
     elif path.suffix.lower() == ".npz":
         makers: list[np.ndarray] = []
+        labels: list[np.ndarray] = []
         # An archive is written member by member, and all z may not fit in memory.
         with tempfile.TemporaryFile() as waiting:
 
             def samples() -> Iterator[np.ndarray]:
                 for block in stream:
                     makers.append(block.generator)
+                    if names := run.classes:
+                        labels.append(np.array(names)[block.z[:, -len(names) :].argmax(1)])
                     np.save(waiting, block.z)
                     yield block.samples
                 waiting.seek(0)
 
             z = (np.load(waiting) for _ in makers)
-            writers.write_arrays(path, n, {"samples": samples(), "generator": makers, "z": z})
+            members = {"samples": samples(), "generator": makers, "z": z}
+            writers.write_arrays(path, n, members | ({"labels": labels} if run.classes else {}))
     else:
         run.config.data.write(path, stream, n)

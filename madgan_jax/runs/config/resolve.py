@@ -18,6 +18,7 @@ from madgan_jax.methods.model import Model
 from madgan_jax.methods.presets import PRESETS
 from madgan_jax.methods.table import METHODS, method_for
 from madgan_jax.runs import devices
+from madgan_jax.runs.config.conditions import with_classes
 from madgan_jax.runs.config.labels import with_labels
 from madgan_jax.runs.config.schema import ADJUSTABLE, FORMAT, INTERVALS, Config, Training
 from madgan_jax.settings import parse
@@ -58,12 +59,23 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     known = {name: field.default for name, field in Training.model_fields.items()} | preset | given
     dataset = data.load(source, known["size"])
     about = KINDS[dataset.kind].of(dataset, known["standardize"])
+    if known["conditional"]:
+        if known["labels"] or about.inputs:
+            raise MadganError("conditional goes with neither labels nor pairs")
+        dataset = with_classes(dataset)
+        about = about.model_copy(update=dataset.description)
+    if gan and gan.parts.generators.classes != len(about.conditions):
+        raise MadganError(
+            f"this run has {len(about.conditions)} classes as a condition, but gan= was made with "
+            f"conditional={gan.parts.generators.classes}"
+        )
     if known["labels"]:
         dataset = with_labels(dataset, known["labels"], known["size"], known["seed"])
         about = about.model_copy(update=dataset.description)
 
     problem = about.problem._replace(accelerated=jax.default_backend() != "cpu")
-    method = method_for(known.get("method"), about.method, bool(problem.classes))
+    usual = about.conditional_method if about.conditions else about.method
+    method = method_for(known.get("method"), usual, bool(problem.classes))
     types = method.option_types(preset.get(method.name, {}) | known)
     given = _with_options(given, method.name, types) | {"method": method.name}
     settings = about.defaults(problem)
@@ -124,6 +136,10 @@ def resumed(
             f"this run was trained on other data: {difference}; undo that, or {_ANEW}"
         )
     about = about.model_copy(update={"source": dataset.source})
+    if about.conditions:
+        dataset = with_classes(dataset)
+        if about.labels_fingerprint != dataset.description["labels_fingerprint"]:
+            raise MadganError(f"this run was trained on other classes; {_ANEW}")
     if labels := given.get("labels") or about.labels_source or before["labels"]:
         dataset = with_labels(dataset, labels, before["size"], before["seed"])
         if about.labels_fingerprint != dataset.description["labels_fingerprint"]:

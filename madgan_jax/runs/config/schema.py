@@ -32,6 +32,7 @@ class Training(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     standardize: bool = True
     labels: Annotated[PositiveInt | str | None, Field(union_mode="left_to_right")] = None
+    conditional: bool = False
     devices: PositiveInt | None = None
     log_every: PositiveInt
     sample_every: PositiveInt
@@ -90,6 +91,5 @@ class Config(Settings):
         """The GAN that `model` describes."""
         assert self.model is not None
         data, model = self.data, self.model.model_copy(update=self.data.inert)
-        return build(
-            model, data.architectures()[model.nets], data.output_shape, self.training.steps
-        )
+        nets, classes = data.architectures()[model.nets], len(data.conditions)
+        return build(model, nets, data.output_shape, self.training.steps, classes)
