@@ -1,5 +1,6 @@
 """Fields and signals: float arrays of any shape, in their own units."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,17 @@ class Fields(Kind):
     def architectures(cls) -> dict[str, Architecture]:
         from madgan_jax.kinds.fields import nets
 
-        return {"conv": Architecture(nets.generator, nets.discriminator, has_norm=True)}
+        return {"conv": Architecture(nets.generator, nets.discriminator, True, nets.latent_size)}
 
     @classmethod
     def defaults(cls, problem: Problem) -> dict[str, Any]:
-        return Images.defaults(problem) | {"nets": "conv"}
+        from madgan_jax.kinds.fields.nets import latent_size
+
+        # A first layer must have room for all channels.
+        width = min(128, max(16, 2 ** math.ceil(math.log2(2 * problem.shape[-1]))))
+        widths = {"generator_width": width, "discriminator_width": width}
+        own = {"nets": "conv", "latent_size": latent_size(problem.shape)}
+        return Images.defaults(problem) | widths | own
 
     @property
     def output_shape(self) -> Shape:

@@ -27,7 +27,12 @@ def band_powers(fields: np.ndarray) -> np.ndarray:
     space = fields.shape[1:-1]
     spectra = (np.fft.fftn(field, axes=range(len(space)), norm="forward") for field in fields)
     power = sum(np.square(np.abs(spectrum)) for spectrum in spectra) / len(fields)
+    own = bands(space)
+    return np.stack([power[own == band].sum(0) for band in np.unique(own)])  # type: ignore[index]
+
+
+def bands(space: tuple[int, ...]) -> np.ndarray:
+    """The half octave of each frequency in a Fourier transform of this shape."""
     frequencies = np.linalg.norm(np.meshgrid(*map(np.fft.fftfreq, space), indexing="ij"), axis=0)
     octaves = np.log2(np.maximum(frequencies * max(space), 0.5))  # The mean has its own band.
-    bands = np.floor(_BANDS_PER_OCTAVE * octaves + 1e-9)
-    return np.stack([power[bands == band].sum(0) for band in np.unique(bands)])  # type: ignore[index]
+    return np.floor(_BANDS_PER_OCTAVE * octaves + 1e-9)
