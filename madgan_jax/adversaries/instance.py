@@ -141,6 +141,8 @@ class InstanceConditioned(Adversary):
     def initial_memory(self, variables: Variables, round: Round) -> dict[str, Any]:
         if not self._size:
             return {}
+        if round.condition:
+            raise MadganError("instance codes would contradict a condition; set instance_size=none")
         parts = self._describe(variables, round.real, round.real)
         return {
             "encoder": codes.Encoder.blank(parts, self._size),

@@ -36,6 +36,7 @@ class Method:
         name: Its name on the command line.
         tuned: For each kind of data, where it departs from that kind's default settings.
         prefers: The nets that it takes by default, for each kind of data that has them.
+        conditioned: Where it departs from its defaults when classes are a condition.
         fixed: Settings that belong to it, and so override a preset that was written for another.
         derived: From a run's steps and number of classes to the settings that follow from them.
         unfit: The kinds of data that it cannot train on.
@@ -48,6 +49,7 @@ class Method:
     name: str = ""
     tuned: Mapping[str, Callable[[Problem], Values]] = dataclasses.field(default_factory=dict)
     prefers: str | None = None
+    conditioned: Values = dataclasses.field(default_factory=dict)
     fixed: Values = dataclasses.field(default_factory=dict)
     derived: Callable[[int, int], Values] = lambda steps, classes: {}
     unfit: tuple[str, ...] = ()
@@ -62,7 +64,8 @@ class Method:
             **settings: `discriminator_optimizer`, `discriminator_steps`, the fields of the
                 method's cost, and the keywords of `compose`.
         """
-        settings = self.defaults | settings
+        usual = self.defaults | (self.conditioned if settings.get("conditional") else {})
+        settings = usual | settings
         own = split(settings, ["discriminator_optimizer", "discriminator_steps", *self.fields])
         return compose(generator, self.adversary(discriminator, **own), **settings)
 
@@ -97,6 +100,7 @@ class Method:
         count = self.defaults.get("generators", 1)
         # A preset's k was chosen for a mixture, or for one generator.
         own = {"generators": count} if 1 in (count, preset.get("generators")) else {}
+        own |= self.conditioned if problem.conditions else {}
         return options | tuned | preset | preset.get(self.name, {}) | self.fixed | own
 
 

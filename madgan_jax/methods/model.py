@@ -72,6 +72,7 @@ class Problem(NamedTuple):
         examples: How many there are.
         classes: How many classes are learned from labels; 0 without labels.
         accelerated: Whether a GPU or a TPU trains.
+        conditions: How many classes are a condition.
     """
 
     family: str
@@ -79,6 +80,7 @@ class Problem(NamedTuple):
     examples: int
     classes: int = 0
     accelerated: bool = False
+    conditions: int = 0
 
     def steps(self, factor: float, most: int = 50_000) -> int:
         """`factor` times the root of the examples: a larger set gets more steps, fewer epochs."""

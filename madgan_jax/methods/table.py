@@ -123,6 +123,7 @@ instance = _row(
     {"generators": 16} | _trained_by(optax.adam(2e-3, b1=0.0, b2=0.99)),
     tuned={"images": _instance_images},
     prefers="projected",
+    conditioned={"instance_size": None, "generators": 1},
     unfit=("pairs",),
 )
 madgan = _row("madgan", adversaries.Identifying, {"generators": 3})
