@@ -1,11 +1,9 @@
 """What the adapters share: how a module asks for the mode, and how its arrays are named."""
 
 from collections.abc import Container, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-
-T = TypeVar("T")
 
 # The keywords by which modules commonly ask for the mode, and their values in training.
 _MODE_FLAGS = {
@@ -29,7 +27,7 @@ def named(tree: Any) -> dict[str, Any]:
     return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
 
 
-def filled(tree: T, leaves: Mapping[str, Any]) -> T:
+def filled[T](tree: T, leaves: Mapping[str, Any]) -> T:
     """The inverse of `named`."""
     return jax.tree.map_with_path(lambda path, _: leaves[_name(path)], tree)
 

@@ -74,7 +74,7 @@ def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
         print(f"variety of generator {i}: {ratio:.2f}{', collapsed' * (i in collapsed)}")
 
 
-def inspect(data: str, size: int | None, out: str | None) -> None:
+def inspect(data: str, size: str | None, out: str | None) -> None:
     path = out and output_path(out, data)
     if path and path.suffix.lower() not in (".png", ".npz"):
         raise writers.unwritable(path, "data", ".npz", ".png")

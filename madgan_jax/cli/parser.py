@@ -19,7 +19,9 @@ _FLAGS = {
     "labels": ("N|DATA", "learn classes too: from N of the data's labels, or from labelled DATA"),
     "steps": ("N", "the total number of steps; a larger one extends a run"),
     "batch_size": ("B", "real examples in a batch, over all devices"),
-    "size": ("PIXELS", "scale and crop images to this square"),
+    "size": ("N|HxW", "scale and crop images to this square, or height and width"),
+    "init": ("RUN", "start from this run's networks, with a fresh schedule"),
+    "extractor": ("NAME", "log FID in this net's features, and choose the best step by it"),
     "seed": ("S", "of the weights, the noise and the order of the data"),
     "devices": ("N", "how many devices to use (default: all)"),
     "checkpoint_every": ("N", "steps between checkpoints"),
@@ -107,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
 
     inspect = commands.add_parser("inspect", help="show what a model would see of some data")
     inspect.add_argument("data", metavar="DATA", help=_DATA)
-    inspect.add_argument("--size", metavar="PIXELS", type=int, help=_FLAGS["size"][1])
+    inspect.add_argument("--size", metavar="N|HxW", help=_FLAGS["size"][1])
     inspect.add_argument("--out", metavar="FILE", help="all examples as .npz, or a .png")
 
     forms = ".csv, .tsv, .npy or .npz"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from madgan_jax.data import images, limits, ranges
-from madgan_jax.data.dataset import Range, Request, blocks
+from madgan_jax.data.dataset import Range, Request, Size, blocks, sides
 from madgan_jax.data.store import Decoded
 from madgan_jax.errors import MadganError
 from madgan_jax.files import cache_folder
@@ -221,8 +221,8 @@ def _range(pixels: np.ndarray, finite: Iterator[np.ndarray], request: Request) -
     return levels
 
 
-def _scaled_shape(shape: tuple[int, ...], size: int | None) -> images.Shape:
-    """A square if `size` asks for one. Otherwise the aspect stays, so nothing is cropped."""
+def _scaled_shape(shape: tuple[int, ...], size: Size | None) -> images.Shape:
+    """As `size` asks. Otherwise the aspect stays, so nothing is cropped."""
     height, width, channels = shape
     scale = min(1, images.LARGEST_DEFAULT / min(height, width))
-    return size or round(height * scale), size or round(width * scale), min(channels, 3)
+    return *sides(size or (round(height * scale), round(width * scale))), min(channels, 3)

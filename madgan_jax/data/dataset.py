@@ -1,15 +1,22 @@
 """Examples, in the form that every source of data ends in."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from madgan_jax.data import limits
+from madgan_jax.errors import MadganError
+
 Kind = Literal["tables", "images", "pairs", "fields"]
 
 Range = tuple[float, float]
 """The values that stand for black and for white."""
+
+Size = int | tuple[int, int]
+"""The side of a square, or a height and a width."""
 
 # What is held in memory at once while a set is scanned or converted.
 _BLOCK_BYTES = 2**25
@@ -46,7 +53,7 @@ class Listing(NamedTuple):
 class Request:
     """How to read a source. `load` describes the fields."""
 
-    size: int | None = None
+    size: Size | None = None
     kind: Kind | None = None
     range: Range | None = None
     target_range: Range | None = None
@@ -99,6 +106,25 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         """The shape of one example."""
         return tuple(self.examples.shape[1:])
+
+
+def parse_size(size: Any) -> Size | None:
+    """From a number, "HxW" or a pair. A square is one number, however it was given."""
+    if size is None or str(size).lower() == "none":
+        return None
+    parts = size if isinstance(size, tuple | list) else re.split("[x,\u00d7]", str(size).lower())
+    texts = [str(part).strip() for part in parts]
+    if len(texts) not in (1, 2) or not all(re.fullmatch(r"-?\d{1,9}", text) for text in texts):
+        raise MadganError(f"size is a number of pixels, or HxW such as 48x64, not {size}")
+    height, width = int(texts[0]), int(texts[-1])
+    if not 1 <= min(height, width) <= max(height, width) <= limits.LARGEST_SIZE:
+        raise MadganError(f"size must lie between 1 and {limits.LARGEST_SIZE}, not {size}")
+    return height if height == width else (height, width)
+
+
+def sides(size: Size) -> tuple[int, int]:
+    """The height and the width."""
+    return (size, size) if isinstance(size, int) else size
 
 
 def blocks(examples: Examples) -> Iterator[np.ndarray]:

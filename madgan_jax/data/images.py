@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, Unidentifie
 from tqdm.auto import tqdm
 
 from madgan_jax.data import limits, ranges
-from madgan_jax.data.dataset import Range
+from madgan_jax.data.dataset import Range, Size, sides
 from madgan_jax.errors import MadganError, first_line
 
 LARGEST_DEFAULT = 64
@@ -88,21 +88,20 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def common_shape(shapes: Iterable[Shape], size: int | None) -> Shape:
+def common_shape(shapes: Iterable[Shape], size: Size | None) -> Shape:
     """The height, width and channels to bring images of these shapes to.
 
     It takes no more of `shapes` than can change the outcome.
     """
-    sides, channels = set(), 1
+    found, channels = set(), 1
     for shape in shapes:
-        sides.add(shape[:2])
+        found.add(shape[:2])
         channels = 3 if shape[2] > 2 else channels
         if channels == 3 and (size or min(shape[:2]) > LARGEST_DEFAULT):
             break
-    if size is None and len(sides) == 1 and max(*sides) <= LARGEST_DEFAULT:
-        return *sides.pop(), channels
-    size = size or min(LARGEST_DEFAULT, max(map(min, sides)))
-    return size, size, channels
+    if size is None and len(found) == 1 and max(*found) <= LARGEST_DEFAULT:
+        return *found.pop(), channels
+    return *sides(size or min(LARGEST_DEFAULT, max(map(min, found)))), channels
 
 
 def from_pixels(pixels: np.ndarray) -> Image.Image:

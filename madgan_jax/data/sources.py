@@ -9,8 +9,17 @@ from typing import Any, cast
 
 import numpy as np
 
-from madgan_jax.data import arrays, folders, limits, pairs, store, tfds, triples
-from madgan_jax.data.dataset import Dataset, Kind, NoTestSplitError, Range, Request, blocks
+from madgan_jax.data import arrays, folders, pairs, store, tfds, triples
+from madgan_jax.data.dataset import (
+    Dataset,
+    Kind,
+    NoTestSplitError,
+    Range,
+    Request,
+    Size,
+    blocks,
+    parse_size,
+)
 from madgan_jax.data.manifest import listing_of
 from madgan_jax.data.mixtures import MIXTURES
 from madgan_jax.errors import MadganError
@@ -24,7 +33,7 @@ class NotImagesError(MadganError):
 
 def load(
     data: Any,
-    size: int | None = None,
+    size: Size | str | None = None,
     *,
     kind: Kind | None = None,
     range: Range | None = None,
@@ -37,13 +46,12 @@ def load(
             `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA`,
             `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows, images
             or fields, alone or as `(examples, labels)`.
-        size: The side of the square that images are scaled and cropped to.
+        size: What images are scaled and cropped to: a side, `(height, width)` or "HxW".
         kind: What an array is read as if it could be images or fields. Other data is what it is.
         range: The black and white of pixels that are not bytes, if they lie near it.
         held_out: Whether a folder or zip of images also gives those in `test`, `val` and the like.
     """
-    if size is not None and not 1 <= size <= limits.LARGEST_SIZE:
-        raise MadganError(f"size must lie between 1 and {limits.LARGEST_SIZE}, not {size}")
+    size = parse_size(size)
     levels = (range[0], range[1]) if range else None
     request = Request(size, range=levels, split="all" if held_out else "train")
     # First without the kind, so that resuming finds what training left in the cache.
@@ -56,7 +64,7 @@ def load(
     return dataset
 
 
-def load_test_split(data: str, size: int | None = None) -> Dataset | None:
+def load_test_split(data: str, size: Size | None = None) -> Dataset | None:
     """The held-out examples that come with a folder, a zip, pairs or a TFDS set."""
     prefix, _ = _prefixed(data)
     if data in MIXTURES or prefix in triples.LAYOUTS or not (prefix or _may_have_splits(data)):
@@ -129,11 +137,13 @@ def _load(data: Any, request: Request) -> Dataset:
     return dataclasses.replace(dataset, source=data)
 
 
-def _load_triples(layout: triples.Layout, base: Dataset, size: int | None) -> Dataset:
+def _load_triples(layout: triples.Layout, base: Dataset, size: Size | None) -> Dataset:
     if base.kind != "images" or (layout == "stacked" and base.shape[2] != 1):
         kind = "grey images" if layout == "stacked" else "images"
         found = f"{base.kind} of shape {base.shape}"
         raise MadganError(f"{layout}: needs {kind}, but {base.source} holds {found}")
+    if isinstance(size, tuple):
+        raise MadganError(f"{layout}: needs a square size, not {size[0]}x{size[1]}")
     if layout == "compositional" and size and size % 2:
         raise MadganError(f"compositional: needs an even size, not {size}")
     side = size // 2 if size and layout == "compositional" else size

@@ -20,12 +20,13 @@ _MOST_PLACED, _DRAWS = 2**15, 64
 
 
 def with_class(z: Array, classes: int, *condition: Array) -> Array:
-    """What a generator gets: z, and then the class at half of z's length.
+    """What a generator gets: z, and then the class, scaled to stand out beside it.
 
     Without a `condition`, z must end in the class already.
     """
     z, own = (z, *condition) if condition else (z[:, :-classes], z[:, -classes:])
-    return jnp.concatenate([z, max(1, math.sqrt(z.shape[1]) / 2) * own.astype(z.dtype)], 1)
+    gain = min(max(1, math.sqrt(z.shape[1]) / 2), 6)
+    return jnp.concatenate([z, gain * own.astype(z.dtype)], 1)
 
 
 class ByClass(Network):

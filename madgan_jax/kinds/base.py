@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from madgan_jax import data
-from madgan_jax.data.dataset import Dataset, Examples
+from madgan_jax.data.dataset import Dataset, Examples, Size, parse_size
 from madgan_jax.data.dataset import Kind as KindName
 from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
@@ -116,6 +116,7 @@ class Kind(Settings):
         conditional_method: The default method with classes as a condition.
         inert: The settings that mean nothing for it, each with its neutral value.
         inputs: How many of an example's channels are given to the generators, and not made.
+        streamed: Whether batches came from an iterator, of whose first examples all this tells.
         conditions: The classes that are learned as a condition, each with its number of examples.
     """
 
@@ -133,6 +134,7 @@ class Kind(Settings):
     inputs: int = 0
     classes: tuple[str, ...] | None = None
     conditions: dict[str, int] = {}  # noqa: RUF012 (pydantic copies it)
+    streamed: bool = False
     labels_source: str | None = None
     labels_fingerprint: str | None = None
     units: Units
@@ -201,7 +203,8 @@ class Kind(Settings):
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.family, self.output_shape, self.count, len(self.classes or ()))
+        classes, conditions = len(self.classes or ()), len(self.conditions)
+        return Problem(self.family, self.output_shape, self.count, classes, conditions=conditions)
 
     def block_size(self, most: int = 4096, values: int = 2**18) -> int:
         """How many examples go through a network at once."""
@@ -222,9 +225,17 @@ class Kind(Settings):
         classes = [np.zeros(2, np.int32)] * bool(self.conditions)
         return self.batch(self.units.pack(np.zeros((2, *self.shape), np.float32)), *classes)
 
-    def reload(self, source: Any, size: int | None) -> Dataset:
+    def reload(self, source: Any, size: Size | None) -> Dataset:
         """What should be the run's own data. Compare the fingerprints."""
         return data.load(source, size, kind=self.kind)
+
+    def matching(self, source: Any, size: Size | None) -> tuple[Dataset, Size | None]:
+        """Other data for the run's networks, and the `size` that gives it their shape."""
+        dataset = data.load(source, size)
+        if dataset.kind in ("images", "pairs") and dataset.shape[:2] != self.shape[:2]:
+            size = parse_size(self.shape[:2]) if dataset.kind == self.kind else size
+            dataset = data.load(source, size)
+        return dataset, size
 
     def read(self, source: Any, run: object) -> Dataset:
         """DATA, an array or one example, in the form that the data of `run` had."""

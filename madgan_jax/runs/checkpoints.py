@@ -24,6 +24,7 @@ from madgan_jax.runs.folder import Folder, Row
 _FOLDER = "checkpoints"
 # One of Orbax's files. It is written last and removed first, and so marks a whole checkpoint.
 _MARKER = "_CHECKPOINT_METADATA"
+_POSITION = "stream.json"
 
 
 class DamagedError(MadganError):
@@ -42,17 +43,27 @@ def best(rows: list[Row], among: list[int]) -> Row | None:
     return min(scored, key=lambda row: row["score"], default=None)
 
 
-def save(folder: Folder, state: State) -> None:
-    """Write a state that is on the host. A failure raises OSError, and harms no earlier one."""
+def save(folder: Folder, state: State, position: bytes | None = None) -> None:
+    """Write a state that is on the host, and any stream's `position`.
+
+    A failure raises OSError, and harms no earlier one.
+    """
     with _orbax() as (checkpointer, local):
         try:
             checkpointer.save(local, _flat(state))
         except ValueError as error:  # from TensorStore
             raise OSError(first_line(error)) from error
         _remove(folder, str(state.step))
+        if position:
+            folder.write(f"{_FOLDER}/{state.step}/{_POSITION}", position)
         for path in sorted(filter(Path.is_file, local.rglob("*")), key=lambda p: p.name == _MARKER):
             name = path.relative_to(local).as_posix()
             folder.write(f"{_FOLDER}/{state.step}/{name}", path.read_bytes())
+
+
+def position(folder: Folder, step: int) -> bytes | None:
+    """Where the stream stood at a checkpoint, if it could tell."""
+    return folder.read(f"{_FOLDER}/{step}/{_POSITION}")
 
 
 def prune(folder: Folder, config: Config, rows: list[Row]) -> None:

@@ -13,12 +13,15 @@ from madgan_jax.core.gan import GAN
 from madgan_jax.core.state import State
 from madgan_jax.data.dataset import Dataset, Examples
 from madgan_jax.data.order import shuffled
+from madgan_jax.data.streams import Stream, is_stream
+from madgan_jax.errors import MadganError
 from madgan_jax.generators.classes import dealt
 from madgan_jax.runs.config import resolve
 from madgan_jax.runs.config.conditions import Classed
 from madgan_jax.runs.config.labels import PartlyLabelled
 from madgan_jax.runs.config.schema import Config
-from madgan_jax.runs.run import Run
+from madgan_jax.runs.finetuning import adopted
+from madgan_jax.runs.run import Run, load
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Setup:
         seed = self.config.training.seed
         key = jax.random.fold_in(jax.random.key(seed), 0)
         state = init(key, self.config.data.example_batch())
+        if origin := self.config.training.init:
+            state = adopted(state, load(origin, None if self.config.model else self.gan))
         # One copy of each example, or a fit would take repeats for evidence.
         once = _Chosen(self._packed, np.arange(len(self.dataset)))
         state = self.gan.parts.start(state, once, seed)
@@ -55,6 +60,8 @@ class Setup:
 
     def batch(self, step: int) -> Any:
         """The batch of a step, in the networks' units; a list of them if a critic takes several."""
+        if self.config.data.streamed:
+            raise MadganError("a stream has no batch by step; take the next one from it")
         orders = ((source, self.order(source, step, step + 1)[0]) for source in self.sources)
         return self.unpacked([gather(source, order) for source, order in orders])
 
@@ -95,7 +102,7 @@ class Setup:
 
 def build(data: Any, **settings: Any) -> Setup:
     """Exactly what `mg.train` would train with these arguments, for a loop of your own."""
-    dataset, config = resolve.new(data, settings, None)
+    dataset, config = resolve.new(Stream(data) if is_stream(data) else data, settings, None)
     return Setup(config.build(), config, dataset)
 
 

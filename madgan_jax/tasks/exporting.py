@@ -50,7 +50,9 @@ def _write_folder(run: Run, folder: Folder) -> None:
     """No path, picture, log or discriminator goes along, since each can tell of the data."""
     config = run.config
     data = config.data.model_copy(update={"source": None, "labels_source": None})
-    training = config.training.model_copy(update={"labels": None})
+    training = config.training.model_copy(
+        update=dict.fromkeys(["labels", "init", "extractor_weights"])
+    )
     changes = {"data": data, "training": training, "exported": True}
     folder.write(CONFIG, config.model_copy(update=changes).text.encode())
     checkpoints.save(folder, jax.device_get(run.state.generators_only()))

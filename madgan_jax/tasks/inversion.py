@@ -15,7 +15,7 @@ from madgan_jax.core.shard import Shard
 from madgan_jax.lowering import lowered
 
 _STARTS = 128
-_PRIOR_DRAWS = 16_384
+_PRIOR_DRAWS, _PRIOR_VALUES = 16_384, 2**24
 # Each round's number of generators still in the race for an example, and its steps.
 _ROUNDS = ((math.inf, 40), (12, 40), (3, 100))
 # In deviations of the prior.
@@ -98,7 +98,9 @@ class Inversion:
         return [np.concatenate(parts)[: len(z)] for parts in zip(*results, strict=True)]
 
     def _survey(self) -> tuple[Array, _Prior]:
-        z = Shard(_PRIOR_DRAWS).draw(self._key, self._generators.prior)
+        size = jax.eval_shape(self._generators.prior, self._key).size
+        count = max(_STARTS, min(_PRIOR_DRAWS, _PRIOR_VALUES // max(1, size)))
+        z = Shard(count).draw(self._key, self._generators.prior)
         return z[:_STARTS], _Prior(z.mean(0), z.std(0), z.min(0), z.max(0))
 
     def _output(self, variables: Variables, z: Array, generator: Array) -> Array:

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
@@ -18,8 +19,6 @@ X = points(16) + 3
 
 
 def with_nnx(inputs, outputs, rate):
-    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
-
     class Net(nnx.Module):
         def __init__(self, rngs):
             self.first = nnx.Linear(inputs, 6, rngs=rngs)
@@ -124,15 +123,16 @@ def test_four_devices_take_the_step_of_one(make):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("make", LIBRARIES)
-def test_a_run_is_saved_and_opened(make, tmp_path):
+def test_a_run_is_saved_and_opened(tmp_path):
     def gan():
-        return mg.balanced(make(3, 2, 0.1), make(2, 4, 0.1), generators=2, latent=3)
+        generator = with_equinox(3, 4, 0.1), with_functions(4, 2, 0.1)
+        return mg.balanced(generator, with_nnx(2, 4, 0.1), generators=2, latent=3)
 
     run = mg.train(points(40), tmp_path, gan=gan(), steps=2, batch_size=8, devices=1)
     assert same_bits(mg.load(tmp_path, gan()).state, run.state)
 
 
+@pytest.mark.slow
 def test_given_weights_are_kept_and_come_back_trained():
     given = eqx.nn.MLP(3, 2, 8, 1, key=KEY)
     gan = mg.madgan(given, eqx.nn.Linear(2, 4, key=KEY), generators=2, latent=3)

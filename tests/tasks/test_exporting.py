@@ -16,7 +16,8 @@ from tests.tasks.untrained import images, painter
 RANDOM = np.random.default_rng(0)
 ROWS = np.c_[RANDOM.normal(900, 9, 300), RANDOM.integers(3, size=300), RANDOM.gamma(1, 1, 300)]
 CASES = {
-    "images": (images(4, shape=(7, 10, 3)), {"method": "balanced"}),
+    "codes": (images(40, shape=(9, 10, 3)), {"method": "instance", "backbone": "none"}),
+    "classes": ((images(4, shape=(8, 8, 1)), np.arange(4) % 2), {"conditional": True}),
     "heads": (images(4, shape=(8, 8, 1)), {"method": "madgan", "shared_layers": -1}),
     "signals": (RANDOM.normal(50, 9, (4, 2, 70)), {"method": "gan"}),
     "table": (ROWS, {"method": "balanced"}),
@@ -53,7 +54,7 @@ def random_run(case):
     like = jax.eval_shape(setup.gan.init, setup.key(0), setup.config.data.example_batch())
 
     def draw(path, leaf):
-        is_positive = any(name in str(path) for name in ("'var'", "'weights'", "'scale'"))
+        is_positive = any(name in str(path) for name in ("'var'", "weights", "classes", "'scale'"))
         return (RANDOM.uniform(-0.5, 0.5, leaf.shape) + is_positive).astype(leaf.dtype)
 
     return setup.run(jax.tree.map_with_path(draw, like))
@@ -87,11 +88,11 @@ def test_truncation_goes_to_the_priors_own_mean_and_spares_a_code():
 @pytest.mark.parametrize(
     ("suffix", "cases"),
     [
-        (".jax", ["images"]),
-        pytest.param(".jax", list(CASES)[1:], marks=pytest.mark.slow),
-        pytest.param(".onnx", list(CASES), marks=pytest.mark.slow),
+        (".jax", ["codes", "table"]),
+        (".onnx", list(CASES)),
     ],
 )
+@pytest.mark.slow
 def test_a_file_makes_the_samples_in_another_process(suffix, cases, tmp_path):
     if suffix == ".onnx" and not importlib.util.find_spec("jax2onnx"):
         pytest.skip("needs the onnx extra")
@@ -102,11 +103,11 @@ def test_a_file_makes_the_samples_in_another_process(suffix, cases, tmp_path):
         np.savez(f"{path}.npz", z=made.z, **made._asdict())
     names = [case + suffix for case in cases]
     subprocess.run([sys.executable, "-c", ELSEWHERE, *names], cwd=tmp_path, check=True)
-    if "images" in cases:
-        content = (tmp_path / names[0]).read_bytes()
-        assert (b"ConvTranspose" if suffix == ".onnx" else b"convolution") in content
+    content = (tmp_path / names[0]).read_bytes()
+    assert (b"ConvTranspose" if suffix == ".onnx" else b"convolution") in content
 
 
+@pytest.mark.slow
 def test_a_folder_samples_alike_and_holds_nothing_of_the_data(tmp_path, madgan, refusal):
     np.save(data := tmp_path / "secret.npy", ROWS)
     run, small = mg.train(data, tmp_path / "run", **SETTINGS | {"steps": 4}), tmp_path / "small"

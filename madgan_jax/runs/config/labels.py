@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from madgan_jax import data
+from madgan_jax.data.dataset import Size
 from madgan_jax.errors import MadganError
 
 
@@ -28,7 +29,7 @@ class PartlyLabelled(data.Dataset):
 
 
 def with_labels(
-    dataset: data.Dataset, labels: int | str, size: int | None, seed: int
+    dataset: data.Dataset, labels: int | str, size: Size | None, seed: int
 ) -> PartlyLabelled:
     """Reveal `labels` of the data's own labels, evenly over classes; or all those of other DATA."""
     source = dataset if isinstance(labels, int) else data.load(labels, size, kind=dataset.kind)

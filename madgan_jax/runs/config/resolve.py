@@ -11,6 +11,8 @@ import jax
 
 from madgan_jax import data
 from madgan_jax.core.gan import GAN
+from madgan_jax.data.dataset import parse_size
+from madgan_jax.data.streams import Stream
 from madgan_jax.errors import MadganError, lookup, unknown
 from madgan_jax.kinds import KINDS, Kind
 from madgan_jax.methods import build
@@ -21,21 +23,33 @@ from madgan_jax.runs import devices
 from madgan_jax.runs.config.conditions import with_classes
 from madgan_jax.runs.config.labels import with_labels
 from madgan_jax.runs.config.schema import ADJUSTABLE, FORMAT, INTERVALS, Config, Training
+from madgan_jax.runs.folder import Folder
 from madgan_jax.settings import parse
 
 Values = dict[str, Any]
 
 _LIBRARIES = ("madgan-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+# What a run inherits with `init`, the options that it does not, and how many times fewer steps
+# it takes by default.
+_SHAPING = {
+    *("method", "generators", "nets", "generator_width", "discriminator_width", "shared_layers"),
+    *("code_size", "discriminator_norm", "backbone", "latent", "latent_size"),
+}
+_OF_DATA = {"classes", "flip", "mirror", "second_stage"}
+_FINE_TUNING = 5
 _ANEW = "choose another folder for a new run"
 
 
 def check(given: Values, custom: bool = False) -> Values:
     """Parse what can be parsed before any time is spent on the data: all but a method's options."""
+    given = {name: getattr(v, "path", v) if name == "init" else v for name, v in given.items()}
     given = {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in given.items()
         if value is not None
     }
+    if "size" in given:
+        given["size"] = parse_size(given["size"])
     types = Training.types()
     if custom:
         for name in given.keys() & Model.model_fields.keys():
@@ -54,11 +68,24 @@ def check(given: Values, custom: bool = False) -> Values:
 
 def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Config]:
     """Settings come from the user, else the preset, else the method, else the kind of data."""
-    given = check(given, custom=gan is not None)
+    given = _with_stream(check(given, custom=gan is not None), source)
+    origin = Folder(given["init"]).config() if "init" in given else None
+    inherited = _inherited(origin, given, gan) if origin else {}
     preset = PRESETS.get(given.get("preset", ""), {})
-    known = {name: field.default for name, field in Training.model_fields.items()} | preset | given
-    dataset = data.load(source, known["size"])
+    known = {name: field.default for name, field in Training.model_fields.items()} | preset
+    known |= inherited | given
+    if origin and "size" not in given:
+        dataset, known["size"] = origin.data.matching(_examples(source), origin.training.size)
+        given["size"] = known["size"]
+    else:
+        dataset = data.load(_examples(source), known["size"])
+    if origin and (origin.data.kind, origin.data.shape) != (dataset.kind, dataset.shape):
+        raise MadganError(
+            f"{given['init']} was trained on {origin.data.kind} of shape {origin.data.shape}, "
+            f"but these are {dataset.kind} of shape {dataset.shape}"
+        )
     about = KINDS[dataset.kind].of(dataset, known["standardize"])
+    about = about.model_copy(update={"streamed": isinstance(source, Stream)})
     if known["conditional"]:
         if known["labels"] or about.inputs:
             raise MadganError("conditional goes with neither labels nor pairs")
@@ -81,7 +108,9 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     settings = about.defaults(problem)
     if (nets := getattr(method, "prefers", None)) in about.architectures():
         settings["nets"] = nets
-    settings |= method.settings_for(problem, preset, given)
+    settings |= method.settings_for(problem, preset, inherited | given)
+    if origin:
+        settings |= inherited | {"steps": max(1, settings["steps"] // _FINE_TUNING)}
     if settings["precision"] == "bfloat16" and not devices.has_bfloat16():
         settings["precision"] = "float32"
     # Layers can be left unshared only by generators that have no code.
@@ -114,7 +143,8 @@ def resumed(
             if gan is None
             else "this run was built from its settings, so it cannot continue with gan="
         )
-    given, before, about = check(given, custom=gan is not None), stored.settings, stored.data
+    given = _with_stream(check(given, custom=gan is not None), source)
+    before, about = stored.settings, stored.data
     if stored.model:
         method = method_for(given.get("method", before["method"]), "", bool(about.classes))
         given = _with_options(given, method.name, method.option_types(before | given))
@@ -126,8 +156,17 @@ def resumed(
     ]:
         raise MadganError(f"this run has {'; '.join(differences)}; {_ANEW}")
 
-    dataset = about.reload(source, before["size"])
-    if (about.fingerprint, about.shape) != (dataset.fingerprint, dataset.shape):
+    if about.streamed != isinstance(source, Stream):
+        raise MadganError(
+            f"this run was {'not ' * (not about.streamed)}trained on a stream; {_ANEW}"
+        )
+    if about.streamed:  # It may be shuffled anew, so only its shape can be compared.
+        dataset = data.load(source.head, before["size"], kind=about.kind)
+    else:
+        dataset = about.reload(source, before["size"])
+    if about.shape != dataset.shape or not (
+        about.streamed or about.fingerprint == dataset.fingerprint
+    ):
         difference = changes(dataset) or (
             f"{about.count} examples of shape {about.shape} from {about.source or 'an array'}, "
             f"not these {len(dataset)} of shape {dataset.shape}"
@@ -152,6 +191,34 @@ def resumed(
     settings = {name: value for name, value in before.items() if name not in {*followed, "devices"}}
     config = _config(about, stored.model, settings | given, intervals)
     return dataset, config.model_copy(update={"finished": stored.finished})
+
+
+def _examples(source: Any) -> Any:
+    return source.head if isinstance(source, Stream) else source
+
+
+def _with_stream(given: Values, source: Any) -> Values:
+    if not isinstance(source, Stream):
+        return given
+    if given.get("batch_size", size := source.batch_size) != size:
+        raise MadganError(f"batch_size={given['batch_size']}, but the stream's batches have {size}")
+    if given.get("conditional") or isinstance(given.get("labels"), int):
+        raise MadganError("a stream's own labels cannot be used; give the data whole")
+    return given | {"batch_size": size}
+
+
+def _inherited(origin: Config, given: Values, gan: GAN | None) -> Values:
+    """The settings that shaped the networks of the run that a new one starts from."""
+    if gan is None and origin.model is None:
+        raise MadganError(f"{given['init']} was trained with its own modules; pass them as gan=")
+    shaping = {"standardize", "conditional"} | (_SHAPING if gan is None else set())
+    if origin.model and gan is None:
+        if given.get("method", origin.model.method) != origin.model.method:
+            raise MadganError(f"{given['init']} was trained by {origin.model.method}; keep to that")
+        # A method's counts and choices shape its networks; its weights and rates suit the data.
+        options = origin.model.options
+        shaping |= {name for name in options if not isinstance(options[name], float)} - _OF_DATA
+    return {name: value for name, value in origin.settings.items() if name in shaping}
 
 
 def _with_options(given: Values, method: str, types: Values) -> Values:

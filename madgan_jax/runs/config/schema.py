@@ -5,9 +5,10 @@ import re
 from typing import Annotated, Any
 
 import pydantic
-from pydantic import Field, PositiveInt, SerializeAsAny
+from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny
 
 from madgan_jax.core.gan import GAN
+from madgan_jax.data.dataset import Size, parse_size
 from madgan_jax.errors import MadganError, first_line
 from madgan_jax.kinds import KINDS, Kind
 from madgan_jax.methods.build import build
@@ -19,7 +20,7 @@ FORMAT = 2
 """The version of a run folder's layout."""
 
 INTERVALS = ("log_every", "sample_every", "checkpoint_every")
-ADJUSTABLE = ("steps", "devices", "keep_checkpoints", *INTERVALS)
+ADJUSTABLE = ("steps", "devices", "keep_checkpoints", "extractor_weights", *INTERVALS)
 """The settings that may change when a run resumes."""
 
 
@@ -28,11 +29,15 @@ class Training(Settings):
 
     steps: PositiveInt
     batch_size: PositiveInt
-    size: PositiveInt | None = None
+    size: Annotated[Size | None, BeforeValidator(parse_size)] = None
+    init: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     standardize: bool = True
     labels: Annotated[PositiveInt | str | None, Field(union_mode="left_to_right")] = None
     conditional: bool = False
+    extractor: str | None = None
+    extractor_weights: str | None = None
+    extractor_samples: Annotated[int, Field(ge=16)] = 500
     devices: PositiveInt | None = None
     log_every: PositiveInt
     sample_every: PositiveInt

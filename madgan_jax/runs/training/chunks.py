@@ -18,6 +18,7 @@ from madgan_jax.core.state import Info, State
 from madgan_jax.data.dataset import Examples
 from madgan_jax.runs import devices
 from madgan_jax.runs.setup import Setup, gather
+from madgan_jax.runs.training.feed import Feed
 
 _EVERYWHERE = PartitionSpec()
 # A row of the log would grow with the square of the generators.
@@ -31,6 +32,7 @@ class Chunk(NamedTuple):
     info: dict[str, np.ndarray]
     state: State | None
     time: float
+    position: bytes | None = None  # of a stream
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +41,13 @@ class Stepper:
 
     setup: Setup
     mesh: Mesh
+    feed: Feed | None = dataclasses.field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, setup: Setup) -> "Stepper":
+    def of(cls, setup: Setup, feed: Feed | None = None) -> "Stepper":
         """On the devices that the settings ask for."""
         training, axis = setup.config.training, setup.gan.parts.axis_name or BATCH_AXIS
-        return cls(setup, devices.mesh(training.batch_size, training.devices, axis))
+        return cls(setup, devices.mesh(training.batch_size, training.devices, axis), feed=feed)
 
     def run(
         self, state: State, start: int, plan: Callable[[int], tuple[int, bool] | None]
@@ -72,17 +75,23 @@ class Stepper:
 
     def inputs(self, start: int, stop: int) -> tuple[Array, list[Array]]:
         """What `advance` takes for these steps: a key, and packed examples from each source."""
+        sharding = NamedSharding(self.mesh, self._by_example)
+        if self.feed:
+            packed = self.feed.packed()
+            streamed = [jax.make_array_from_callback(packed.shape, sharding, packed.__getitem__)]
+        else:
+            streamed = []
 
         def drawn(source: Examples) -> Array:
             _check_room(source[:1].nbytes * (stop - start) * self.setup.config.training.batch_size)
             order = self.setup.order(source, start, stop)
             return jax.make_array_from_callback(
                 (*order.shape, *source.shape[1:]),
-                NamedSharding(self.mesh, self._by_example),
+                sharding,
                 lambda part: gather(source, order[part[:3]]),  # type: ignore[index]
             )
 
-        return self.setup.root_key, list(map(drawn, self.setup.sources))
+        return self.setup.root_key, [*streamed, *map(drawn, self.setup.sources[len(streamed) :])]
 
     @functools.cached_property
     def advance(self) -> Any:

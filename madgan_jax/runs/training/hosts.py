@@ -50,6 +50,11 @@ def all_see(text: str) -> bool:
     return len(set(_gather(zlib.crc32(text.encode()) >> 1))) == 1
 
 
+def any_says(flag: bool) -> bool:
+    """Whether `flag` is true on any host. All must ask."""
+    return any(_gather(flag))
+
+
 @contextlib.contextmanager
 def together() -> Iterator[None]:
     """No host leaves the block before all are through it, and if one fails in it, all do."""

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
 
@@ -31,11 +31,20 @@ class Records(Protocol):
     def finish(self) -> None: ...
 
 
-def run_loop(stepper: Stepper, state: State, done: int, recorder: Records, progress: bool) -> State:
+def run_loop(
+    stepper: Stepper,
+    state: State,
+    done: int,
+    recorder: Records,
+    progress: bool,
+    watch: Callable[[Chunk, bool, bool], bool] | None = None,
+) -> State:
     """Train from `state`, which has `done` steps behind it, to the last step.
 
     Ctrl-C and SIGTERM end training at the next chunk and save it, then take their usual course.
     While the first chunk compiles there is nothing to save, and they take it at once.
+
+    `watch(chunk, draw, is_due)` records each chunk in the recorder's place, and may end training.
     """
     training = stepper.setup.config.training
     size, poll = _chunk_size(training), hosts.Poll(stepper.mesh)
@@ -43,6 +52,7 @@ def run_loop(stepper: Stepper, state: State, done: int, recorder: Records, progr
     writes: list[Future[None]] = []
     failures: list[BaseException] = []
     signals: list[int] = []
+    saves: set[int] = set()
     held = contextlib.ExitStack()
     deferral = [_deferred(signals)]
 
@@ -61,12 +71,26 @@ def run_loop(stepper: Stepper, state: State, done: int, recorder: Records, progr
         overdue, failed, received = poll(late, len(failures), max(signals, default=0))
         if received:
             signals.append(received)
-        return None if start == stop or failed or received else (stop, due or bool(overdue))
+        if stepper.feed and not (failed or received):
+            stop = stepper.feed.read(start, stop)
+        if start == stop or failed or received:
+            saves.add(start)
+            return None
+        if due or overdue:
+            saves.add(stop)
+        return stop, stop in saves or watch is not None
 
     def collect(wait: bool) -> None:
         while writes and (wait or writes[0].done()):
             if failure := writes.pop(0).exception():
                 failures.append(failure)
+
+    def watched(watch: Callable[..., bool], *arguments: object) -> bool:
+        try:
+            return watch(*arguments)
+        except Exception as failure:  # The other hosts must hear of it.
+            failures.append(failure)
+            return True
 
     bar = tqdm(
         total=training.steps,
@@ -82,13 +106,20 @@ def run_loop(stepper: Stepper, state: State, done: int, recorder: Records, progr
                     raise diverged(chunk.stop, name)
             # States cannot pile up behind a slow disk, and none is saved after a failed write.
             collect(wait=chunk.state is not None)
+            if stepper.feed:
+                chunk = chunk._replace(position=stepper.feed.positions.pop(chunk.stop))
+            draw, stops = is_due(chunk.stop, training.sample_every), False
             if hosts.is_first() and not failures:
-                draw = is_due(chunk.stop, training.sample_every)
-                writes.append(writer.submit(recorder.record, chunk, draw))
+                if watch:
+                    stops = watched(watch, chunk, draw, chunk.stop in saves)
+                else:
+                    writes.append(writer.submit(recorder.record, chunk, draw))
             state = chunk.state or state
             losses = {k: f"{v.mean():.3g}" for k, v in chunk.info.items() if k.endswith("loss")}
             bar.set_postfix(losses, refresh=False)
             bar.update(chunk.stop - bar.n)
+            if watch and hosts.any_says(stops):
+                break
         collect(wait=True)
         if failures:
             raise failures[0]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
+from madgan_jax.core.state import State
 from madgan_jax.data.manifest import Manifest
 from madgan_jax.errors import MadganError, first_line
 from madgan_jax.metrics import monitoring, neighbours
@@ -16,6 +17,7 @@ from madgan_jax.runs.report import events, page
 from madgan_jax.runs.run import Run, notify
 from madgan_jax.runs.setup import Setup
 from madgan_jax.runs.training.chunks import Chunk
+from madgan_jax.runs.training.judge import Judge
 
 _STEP_BY_STEP = ("choice", "distances", "active")
 
@@ -31,6 +33,7 @@ class Recorder:
 
     def __init__(self, setup: Setup, folder: Folder) -> None:
         self._setup, self._folder = setup, folder
+        self._judge = Judge(setup)
         self._rows: list[Row] = []
         self._repeating: list[int] = []
         self._collapsed, self._is_reported = False, True
@@ -46,32 +49,48 @@ class Recorder:
         if skipped := dataset.skipped:
             notify(f"left out {len(skipped)} of the data's files, such as {skipped[0]}")
 
-    def record(self, chunk: Chunk, draw: bool) -> None:
-        """Log the chunk, and save its state if it has one. With `draw`, it must."""
-        setup, folder, row = self._setup, self._folder, row_of(chunk)
+    def record(self, chunk: Chunk, draw: bool, row: Row | None = None) -> None:
+        """Log the chunk, and save its state if it has one. With `draw`, it must.
+
+        `row` is what `measure` gave, if that has been called.
+        """
+        setup, folder = self._setup, self._folder
+        row = row or self.measure(chunk, draw)
         with self._writing():
             if chunk.state is None:
                 self._log(row, is_due=False)
                 return
-            state = jax.device_get(chunk.state)
-            # An optimiser may keep a best loss, which starts as infinity.
-            moments = [leaf for leaf in jax.tree.leaves(state.optimizer) if leaf.size > 1]
-            trained = (state.generator, moments, state.average, state.weights)
-            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trained)):
-                raise diverged(chunk.stop, "a parameter")
-            run, about = Run(folder.path, setup.config, setup.gan, state), setup.config.data
-            scores = about.monitor(run, setup.dataset)
-            row["score"] = _rounded(scores["score"])
+            run = self.run(chunk.state)
             if draw:
                 folder.check_lock()
-                folder.write(picture(chunk.stop), about.draw(run, dataset=setup.dataset))
-                if "diversity" in scores and chunk.stop >= _FIRST_JUDGED_STEP:
-                    row |= self._judge_collapse(scores["diversity"], chunk.stop)
-                    row |= self._judge_generators(scores.get("variety", {}), chunk.stop)
+                picture_file = setup.config.data.draw(run, dataset=setup.dataset)
+                folder.write(picture(chunk.stop), picture_file)
             self._log(row, is_due=True)
             # Last, so that a run with its final checkpoint has everything else too.
-            checkpoints.save(folder, state)
+            checkpoints.save(folder, run.state, chunk.position)
             checkpoints.prune(folder, setup.config, self._rows)
+
+    def measure(self, chunk: Chunk, draw: bool) -> Row:
+        """The chunk's row of the log, with scores if it has a state."""
+        row = row_of(chunk)
+        if chunk.state is None:
+            return row
+        state = (run := self.run(chunk.state)).state
+        # An optimiser may keep a best loss, which starts as infinity.
+        moments = [leaf for leaf in jax.tree.leaves(state.optimizer) if leaf.size > 1]
+        trained = (state.generator, moments, state.average, state.weights)
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trained)):
+            raise diverged(chunk.stop, "a parameter")
+        watched, scores = self._judge(run)
+        row |= {name: _rounded(score) for name, score in scores.items()}
+        if draw and "diversity" in watched and chunk.stop >= _FIRST_JUDGED_STEP:
+            row |= self._judge_collapse(watched["diversity"], chunk.stop)
+            row |= self._judge_generators(watched.get("variety", {}), chunk.stop)
+        return row
+
+    def run(self, state: State) -> Run:
+        """The run as it stands at this state."""
+        return Run(self._folder.path, self._setup.config, self._setup.gan, jax.device_get(state))
 
     def finish(self) -> None:
         """Bring the report up to the last row, if training stopped before its last step."""
