@@ -13,7 +13,7 @@ import numpy as np
 
 from madgan_jax import data
 from madgan_jax.data import images, store, triples
-from madgan_jax.data.dataset import Dataset, Range
+from madgan_jax.data.dataset import Dataset, Range, Size
 from madgan_jax.data.folders import SUFFIXES
 from madgan_jax.data.sources import NotImagesError
 from madgan_jax.errors import MadganError
@@ -142,7 +142,7 @@ class Images(Kind):
     def describe_errors(self, errors: np.ndarray) -> str:
         return f"median {np.median(psnr(errors)):.1f} dB, worst {psnr(errors).min():.1f} dB"
 
-    def reload(self, source: Any, size: int | None) -> Dataset:
+    def reload(self, source: Any, size: Size | None) -> Dataset:
         dataset = super().reload(source, size) if size else data.load(source)
         if len(dataset) < self.count or dataset.shape != self.shape or dataset.kind != self.kind:
             # Format 1 trained on a folder's held-out images too, and cropped oblong arrays.
@@ -160,9 +160,9 @@ class Images(Kind):
         return data.load(source, self._side, kind=self.kind, range=self.range, held_out=True)
 
     @property
-    def _side(self) -> int | None:
-        """Loading goes straight to the run's size where it can, so images are resampled once."""
-        return self.shape[0] if self.shape[0] == self.shape[1] else None
+    def _side(self) -> Size:
+        """Loading goes straight to the run's size, so images are resampled once."""
+        return self.shape[0], self.shape[1]
 
     def _conform(self, dataset: Dataset, name: str) -> Dataset:
         if dataset.shape == self.shape:
