@@ -11,7 +11,7 @@ from madgan_jax.nets.layers import Crop, Leaky, Shape
 
 _STYLE, _LARGEST_NOISE = 256, 64
 # Batch norm undoes this scale, which leaves the layer with a lower learning rate.
-_STIFF = nn.initializers.normal(0.5)
+_STIFF = nn.initializers.normal(0.15)
 _FAINT = nn.initializers.variance_scaling(0.01, "fan_in", "normal")
 
 
