@@ -22,7 +22,6 @@ _WITHOUT = {
     "codes": {"instance_size": "none", "generators": 1},
     "mixture": {"generators": 1},
     "reconstruction": {"reconstruction": 0},
-    "muon": {"optimizer": "adam"},
     "shift": {"shift": 0},
 }
 

@@ -47,7 +47,7 @@ class Model(Settings):
     dropout: Annotated[float, Field(ge=0, le=0.99)]
     latent: Literal["normal", "uniform"] = "normal"
     latent_size: NonNegativeInt
-    optimizer: Literal["adam", "muon", "rmsprop", "sgd"] = "adam"
+    optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
     generator_rate: PositiveFloat
     discriminator_rate: PositiveFloat
     beta1: Fraction = 0.0
@@ -72,6 +72,7 @@ class Problem(NamedTuple):
         examples: How many there are.
         classes: How many classes are learned from labels; 0 without labels.
         accelerated: Whether a GPU or a TPU trains.
+        has_bfloat16: Whether the device multiplies such matrices faster than float32 ones.
         conditions: How many classes are a condition.
     """
 
@@ -81,6 +82,7 @@ class Problem(NamedTuple):
     classes: int = 0
     accelerated: bool = False
     conditions: int = 0
+    has_bfloat16: bool = False
 
     def steps(self, factor: float, most: int = 50_000) -> int:
         """`factor` times the root of the examples: a larger set gets more steps, fewer epochs."""

@@ -66,7 +66,9 @@ def _instance_images(problem: Problem) -> Values:
         steps = problem.steps(400, 100_000)
     else:
         budget = {"generator_width": 32, "discriminator_width": 16, "batch_size": 16}
-        steps = problem.steps(100, 20_000 if side <= 32 else 7_000 if side <= 64 else 5_000)
+        # About 20 minutes of two cores up to 64 pixels, and an hour at 128.
+        most = 10_000 if side <= 32 else 3_500 if side <= 64 else 2_500
+        steps = problem.steps(100, most * (2 if problem.has_bfloat16 else 1))
     return (augmented | budget) | {
         "steps": steps,
         "instance_size": min(64, max(2, count // 16)),
@@ -74,7 +76,7 @@ def _instance_images(problem: Problem) -> Values:
         "latent_size": 64,
         "discriminator_norm": True,
         "generator_rate": 2e-3,
-        "discriminator_rate": 2e-3,
+        "discriminator_rate": 1e-3,
         "average": 0.998,
     }
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -26,7 +25,6 @@ class ProjectedDiscriminator(nn.Module):
         normalize: Whether the layers have batch norm.
         dropout: The rate after each layer.
         patches: Whether each cell is scored alone, or all of them together.
-        smallest: The backbone sees images whose longer side is below this at twice their size.
         depths: Which discriminators to keep: 0 is the one on pixels. By default all.
     """
 
@@ -35,12 +33,11 @@ class ProjectedDiscriminator(nn.Module):
     normalize: bool = True
     dropout: float = 0.0
     patches: bool = True
-    smallest: int = 0
     depths: Sequence[int] | None = None
 
     @nn.compact
     def __call__(self, images: Array, train: bool = True) -> Patches | Array:
-        frozen = self.backbone(self._enlarged(images)) if self.backbone else ()
+        frozen = self.backbone(images) if self.backbone else ()
         cells = []
         for depth, x in enumerate((images, *frozen)):
             if self.depths is not None and depth not in self.depths:
@@ -58,9 +55,3 @@ class ProjectedDiscriminator(nn.Module):
             cells.append(x.reshape(len(x), -1, x.shape[-1]))
         features = jnp.concatenate(cells, 1)
         return Patches(features, frozen) if self.patches else features
-
-    def _enlarged(self, images: Array) -> Array:
-        count, height, width, channels = images.shape
-        if max(height, width) >= self.smallest:
-            return images
-        return jax.image.resize(images, (count, 2 * height, 2 * width, channels), "linear")

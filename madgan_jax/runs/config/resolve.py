@@ -100,7 +100,9 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
         dataset = with_labels(dataset, known["labels"], known["size"], known["seed"])
         about = about.model_copy(update=dataset.description)
 
-    problem = about.problem._replace(accelerated=jax.default_backend() != "cpu")
+    problem = about.problem._replace(
+        accelerated=jax.default_backend() != "cpu", has_bfloat16=devices.has_bfloat16()
+    )
     usual = about.conditional_method if about.conditions else about.method
     method = method_for(known.get("method"), usual, bool(problem.classes))
     types = method.option_types(preset.get(method.name, {}) | known)
@@ -111,7 +113,7 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     settings |= method.settings_for(problem, preset, inherited | given)
     if origin:
         settings |= inherited | {"steps": max(1, settings["steps"] // _FINE_TUNING)}
-    if settings["precision"] == "bfloat16" and not devices.has_bfloat16():
+    if settings["precision"] == "bfloat16" and not problem.has_bfloat16:
         settings["precision"] = "float32"
     # Layers can be left unshared only by generators that have no code.
     settings |= ({"code_size": 0} if "shared_layers" in given else {}) | given
