@@ -69,8 +69,8 @@ _NO_FLAGS = {"data": mnist_with_few_threes, "conditional": True}
 
 ARMS = {
     "default": _NO_FLAGS,
-    "instance": _NO_FLAGS | {"method": "instance", "steps": 3_000},
-    "short": _NO_FLAGS | {"steps": 3_000},
+    "instance": _NO_FLAGS | {"method": "instance", "steps": 2_000},
+    "short": _NO_FLAGS | {"steps": 2_000},
 }
 
 EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)

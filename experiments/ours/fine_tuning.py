@@ -75,7 +75,7 @@ _FORESTS = {"data": a_hundred_forests, "size": 32}
 ARMS = {
     "from-nothing": _FORESTS | {"steps": 1_000},
     "from-nothing-short": _FORESTS | {"steps": 200},
-    "fine-tuned": _FORESTS | {"steps": 200, "init": "1500"},
+    "fine-tuned": _FORESTS | {"steps": 200, "init": "1000"},
 }
 
 EXPERIMENT = FineTuning(__file__, ARMS, measure, draw=draw)

@@ -76,7 +76,10 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
-ARMS = {"fields": {"data": power_law_fields}, "signals": {"data": resonant_signals}}
+ARMS = {
+    "fields": {"data": power_law_fields, "steps": 1_500},
+    "signals": {"data": resonant_signals, "steps": 1_500},
+}
 
 EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)
 

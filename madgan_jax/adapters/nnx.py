@@ -16,9 +16,8 @@ class NNX(Prebuilt):
 
     def __init__(self, module: nnx.Module) -> None:
         super().__init__(self._init, self._apply)
-        self._graph, self._params, self._keys, self._counts, self._state = nnx.split(
-            module, nnx.Param, nnx.RngKey, nnx.RngCount, ...
-        )
+        parts: Any = nnx.split(module, nnx.Param, nnx.RngKey, nnx.RngCount, ...)
+        self._graph, self._params, self._keys, self._counts, self._state = parts
 
     def restored(self, variables: dict[str, Any]) -> nnx.Module:
         return self._merged(variables, jax.random.key(0), train=False)

@@ -47,7 +47,8 @@ def _required(function: Callable[..., Any]) -> list[str]:
 
 def _call(function: Callable[..., Any], inputs: list[Any], offered: dict[str, Any]) -> Any:
     """Each parameter takes what is `offered` under its name, or else the next of `inputs`."""
-    signature, arguments, keywords = inspect.signature(function), [], {}
+    signature, keywords = inspect.signature(function), {}
+    arguments: list[Any] = []
     for name, parameter in signature.parameters.items():
         if parameter.kind is parameter.VAR_POSITIONAL:
             arguments, inputs = [*arguments, *inputs], []

@@ -71,6 +71,7 @@ def dealt(parts: Parts, state: State, examples: Any, targets: np.ndarray, seed: 
 
     Each example counts for the generator whose samples come nearest to it.
     """
+    assert state.classes is not None
     if not any(map(is_fitted, jax.tree.leaves(state.generator, is_fitted))):
         return state
     from sklearn.metrics import pairwise_distances_argmin  # It is slow to import.
@@ -80,6 +81,6 @@ def dealt(parts: Parts, state: State, examples: Any, targets: np.ndarray, seed: 
     samples = np.concatenate([parts.sample(state, key, _DRAWS, int(i)) for i in used])
     real = np.asarray(examples[chosen])
     nearest = pairwise_distances_argmin(*(x.reshape(len(x), -1) for x in (real, samples)))
-    counts = np.zeros(np.shape(state.classes), np.float32)
+    counts = np.zeros(state.classes.shape, np.float32)
     np.add.at(counts, (used[nearest // _DRAWS], targets[chosen]), 1)
     return state._replace(classes=jnp.asarray(counts / counts.sum()))

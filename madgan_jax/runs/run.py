@@ -232,7 +232,7 @@ class Run:
             chosen = choices.choice(self.generators, size, p=weights / weights.sum())
             if generator is not None:
                 chosen[:] = generator
-            grouped = map(take, *np.unique(chosen, return_counts=True))
+            grouped = (take(i, n) for i, n in enumerate(np.bincount(chosen).tolist()) if n)
             places = np.argsort(np.argsort(chosen, kind="stable"))
             samples, z = (np.concatenate(parts)[places] for parts in zip(*grouped, strict=True))
             yield Samples(samples, chosen).of(z)

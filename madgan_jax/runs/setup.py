@@ -51,7 +51,8 @@ class Setup:
         once = _Chosen(self._packed, np.arange(len(self.dataset)))
         state = self.gan.parts.start(state, once, seed)
         if isinstance(self.dataset, Classed):
-            state = dealt(self.gan.parts, state, *self.sources, seed)
+            examples, targets = self.sources
+            state = dealt(self.gan.parts, state, examples, targets[:], seed)
         return state
 
     def key(self, step: int | Array) -> Array:

@@ -32,7 +32,8 @@ def export(run: Run, out: str | os.PathLike[str]) -> Path:
             gives samples in the data's own units; or a new folder, which `load` opens.
     """
     path = destination(run, out)
-    if convert := {".onnx": to_onnx, ".jax": _jax}.get(path.suffix.lower()):
+    converters: dict[str, Callable[..., bytes]] = {".onnx": to_onnx, ".jax": _jax}
+    if convert := converters.get(path.suffix.lower()):
         run.check(1, 0, None)
         prior = run.gan.parts.generators.prior
         z = np.asarray(Shard(_TRIED).draw(jax.random.key(0), prior), np.float32)
@@ -80,6 +81,6 @@ def _generate(run: Run, latent: tuple[int, ...]) -> Generate:
 
 def _jax(generate: Generate, z: np.ndarray, generator: np.ndarray) -> bytes:
     batch = jax.export.symbolic_shape("batch")
-    inputs = (jax.ShapeDtypeStruct(batch + x.shape[1:], x.dtype) for x in (z, generator))
+    inputs = (jax.ShapeDtypeStruct((*batch, *x.shape[1:]), x.dtype) for x in (z, generator))
     exported = jax.export.export(jax.jit(generate), platforms=("cpu", "cuda", "rocm", "tpu"))
     return bytes(exported(*inputs).serialize())

@@ -37,7 +37,7 @@ def destination(
 
 
 def in_blocks(
-    run: Run, dataset: Dataset, function: Callable[[State, Array], Array]
+    run: Run, dataset: Dataset, function: Callable[[State, Any], Array]
 ) -> Iterator[np.ndarray]:
     """`function(state, examples)` over the data, in the networks' units.
 
