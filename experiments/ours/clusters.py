@@ -5,9 +5,9 @@ from experiments.harness import Experiment, Result, Trial, scores
 
 ARMS = {
     "mnist": {"data": "mnist"},
-    "scenes": {"data": "scenes"},
+    "scenes": {"data": "scenes", "method": "balanced"},
     "mnist-short": {"data": "mnist", "steps": 6_000},
-    "scenes-small": {"data": "scenes", "size": 32, "steps": 4_000},
+    "scenes-small": {"data": "scenes", "method": "balanced", "size": 32, "steps": 4_000},
 }
 
 

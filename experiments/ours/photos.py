@@ -31,6 +31,7 @@ ARMS = {
     "scenes-100": {"data": scores.Subset("scenes", 100)},
     "scenes-128": {"data": "large-scenes", "size": 128},
     "mnist": {"data": "mnist"},
+    "mnist-instance": {"data": "mnist", "method": "instance"},
     "svhn": {"data": "svhn"},
     **cheaper({f"without-{k}": own for k, own in _WITHOUT.items()}, data="scenes", steps=1_200),
 }

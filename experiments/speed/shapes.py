@@ -3,7 +3,7 @@
     python -m experiments.speed.shapes [CASE ...]
 
 A case is settings joined by commas, with `count`, `pixels` and `channels` for the data, or
-`columns` for a table; the rest are the defaults.
+`columns` for a table; the rest are the defaults of `balanced`.
 """
 
 import statistics
@@ -43,7 +43,9 @@ class Scanned:
 
     def __init__(self, case: str) -> None:
         data, settings = data_and_settings(case)
-        setup = mg.build(data, **settings)
+        setup = mg.build(
+            data, **({} if "preset" in settings else {"method": "balanced"}) | settings
+        )
         gan, shape = setup.gan, (setup.config.training.batch_size, *data.shape[1:])
         self.steps = 200 if data.ndim == 2 else max(2, 10_000 // data.shape[1] ** 2)
         self._state = setup.init()

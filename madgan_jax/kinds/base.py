@@ -196,6 +196,10 @@ class Kind(Settings):
     def evaluate(self, case: Case) -> Result:
         """The "protocol", its "scores" and their "floor"."""
 
+    def usual_method(self, dataset: Dataset) -> str:
+        """The default method for this data."""
+        return self.method
+
     @property
     def output_shape(self) -> Shape:
         """Of what a generator makes, in the networks' layout."""

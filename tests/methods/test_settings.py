@@ -115,3 +115,12 @@ def test_images_train_in_bfloat16_where_the_cpu_has_it(flags, precision, tmp_pat
     (tmp_path / "cpuinfo").write_text(f"flags : avx2 {flags} fma\n")
     monkeypatch.setattr(devices, "_CPU_FLAGS", tmp_path / "cpuinfo")
     assert mg.build(np.zeros((2, 8, 8, 1), np.uint8)).config.model.precision == precision
+
+
+def test_photographs_and_drawings_get_their_own_method():
+    noise = np.random.default_rng(0).integers(256, size=(40, 8, 8, 3), dtype=np.uint8)
+    strokes = np.where(noise > 220, noise // 2, 255).astype(np.uint8)
+    photographs, drawings = (mg.build(images).config.model for images in (noise, strokes))
+    assert (photographs.method, photographs.nets) == ("instance", "projected")
+    assert photographs.options["cutout"] > 0
+    assert (drawings.method, drawings.nets) == ("balanced", "dcgan")

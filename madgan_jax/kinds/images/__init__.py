@@ -27,6 +27,8 @@ COLOURS = {1: "grey", 3: "RGB"}
 MOST_SCORED = 2_048
 
 _MOST_PIXELS, _MOST_ROWS = 2**27, 64
+# In a drawing, more than this share of the values lies within so many levels of black or of white.
+_TWO_TONED, _INK = 0.85, 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +49,6 @@ class Images(Kind):
     """Images, whose source had black and white at `range` if it was not in bytes."""
 
     noun = family = "images"
-    method = "instance"
     inert = Kind.inert | {"standardize": True}
 
     units: Pixels = Pixels()
@@ -88,6 +89,12 @@ class Images(Kind):
             "steps": problem.steps(90),
             "precision": "bfloat16",
         }
+
+    def usual_method(self, dataset: Dataset) -> str:
+        """Strokes on a blank ground have none of the texture that ImageNet's features describe."""
+        values = base.spread(dataset, 256)
+        is_drawn = np.mean((values < _INK) | (values > 255 - _INK)) > _TWO_TONED
+        return self.method if is_drawn or self.inputs else "instance"
 
     def draw(
         self,

@@ -103,7 +103,7 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     problem = about.problem._replace(
         accelerated=jax.default_backend() != "cpu", has_bfloat16=devices.has_bfloat16()
     )
-    usual = about.conditional_method if about.conditions else about.method
+    usual = about.conditional_method if about.conditions else about.usual_method(dataset)
     method = method_for(known.get("method"), usual, bool(problem.classes))
     types = method.option_types(preset.get(method.name, {}) | known)
     given = _with_options(given, method.name, types) | {"method": method.name}
