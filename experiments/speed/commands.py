@@ -36,7 +36,7 @@ def main(scratch: Path) -> None:
     plain, classes, pairs = (
         mg.train(data, scratch / name, steps=1, progress=False, **settings)
         for name, data, settings in [
-            ("plain", images(1_000), {}),
+            ("plain", images(1_000), {"method": "balanced"}),
             ("classes", scratch / "known.npz", {"labels": 100}),
             ("pairs", f"pairs:{folder(8, 512)}", {}),
         ]
