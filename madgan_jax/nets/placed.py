@@ -75,14 +75,8 @@ class GMMFeatures(nn.Module):
 
     @nn.compact
     def __call__(self, points: Array) -> Array:
-        shape = (self.count, points.shape[1])
-        centres, inverses, heights = self.variable(
-            _COLLECTION, "gmm", Gaussians.standard, *shape
-        ).value
-        # [column, generator], with the long axis last for the vector units
-        local = jnp.einsum("nd,ked->nek", points, inverses, precision="highest")
-        local -= jnp.einsum("kd,ked->ek", centres, inverses, precision="highest")[None]
-        posterior = jax.nn.softmax(heights[None] - jnp.square(local).sum(1) / 2)
+        gmm = self.variable(_COLLECTION, "gmm", Gaussians.standard, self.count, points.shape[1])
+        local, posterior = gmm.value.whitened(points)
         local = (posterior[:, None] * local).sum(2)
         local *= jax.lax.rsqrt(1 + jnp.square(local / 6))  # A stray point lies very far out.
         return jnp.concatenate([points, local, posterior], 1)
