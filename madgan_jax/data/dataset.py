@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 
 from madgan_jax.data import limits
+from madgan_jax.data.schema import Field
 from madgan_jax.errors import MadganError
 
 Kind = Literal["tables", "images", "pairs", "fields"]
@@ -58,6 +59,9 @@ class Request:
     range: Range | None = None
     target_range: Range | None = None
     split: Literal["train", "test", "all"] = "train"
+    drop: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
 
 
 class NoTestSplitError(Exception):
@@ -84,6 +88,7 @@ class Dataset:
             inputs'.
         target_range: The same for the targets of pairs.
         listings: The files of each path that it was read from.
+        schema: What each column holds, for a table from a file or a data frame.
     """
 
     examples: Examples
@@ -98,6 +103,7 @@ class Dataset:
     range: Range | None = None
     target_range: Range | None = None
     listings: tuple[Listing, ...] = ()
+    schema: tuple[Field, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -24,7 +25,7 @@ from madgan_jax.data.manifest import listing_of
 from madgan_jax.data.mixtures import MIXTURES
 from madgan_jax.errors import MadganError
 
-_TABLES = (".csv", ".tsv")
+_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
 class NotImagesError(MadganError):
@@ -38,26 +39,38 @@ def load(
     kind: Kind | None = None,
     range: Range | None = None,
     held_out: bool = False,
+    drop: Sequence[str] = (),
+    types: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """Load a DATA string, a path or an array.
 
     Args:
         data: `gmm1d`, `ring` or `grid`; a folder or zip of images; a folder of idx files; an
-            `.npy`, `.npz`, `.csv` or `.tsv` file; `tfds:NAME`; `stacked:DATA`,
+            `.npy` or `.npz` file; a table; `tfds:NAME`; `stacked:DATA`,
             `compositional:DATA`, `pairs:DATA` or `pairs-right:DATA`; or an array of rows, images
             or fields, alone or as `(examples, labels)`.
         size: What images are scaled and cropped to: a side, `(height, width)` or "HxW".
         kind: What an array is read as if it could be images or fields. Other data is what it is.
         range: The black and white of pixels that are not bytes, if they lie near it.
         held_out: Whether a folder or zip of images also gives those in `test`, `val` and the like.
+        drop: The columns of a table to leave out.
+        types: `COLUMN:TYPE` for each column whose type is not to be detected.
+        keep: The only columns to read, in this order; `types` then has a bare type for each.
     """
     size = parse_size(size)
     levels = (range[0], range[1]) if range else None
     request = Request(size, range=levels, split="all" if held_out else "train")
+    request = dataclasses.replace(request, drop=tuple(drop), types=tuple(types), keep=tuple(keep))
     # First without the kind, so that resuming finds what training left in the cache.
     dataset = _load(data, request)
     if {kind, dataset.kind} == {"images", "fields"}:
         dataset = _load(data, dataclasses.replace(request, kind=kind))
+    if (drop or types) and not dataset.schema and not keep:
+        name = dataset.source or "the array"
+        raise MadganError(
+            f"drop and column_types are for tables in files or data frames, not for {name}"
+        )
     if size is not None and dataset.kind in ("tables", "fields"):
         what = "is a table" if dataset.kind == "tables" else "holds fields, which keep their shape"
         raise NotImagesError(f"size is for images, but {dataset.source or 'the array'} {what}")
@@ -195,10 +208,10 @@ def _decode(path: Path, files: list[str], request: Request) -> store.Decoded:
         return dataclasses.replace(arrays.read_idx(idx, request), skipped=tuple(pictures))
     if path.is_dir() or suffix == ".zip" or suffix in folders.SUFFIXES:
         return folders.read_album(folders.open_album(path, files), request)
-    if suffix in _TABLES:
-        from madgan_jax.data.tables import read_table  # DuckDB is slow to import.
+    if path.name.lower().endswith(_TABLES):
+        from madgan_jax.data.tables import read_table  # Arrow is slow to import.
 
-        return read_table(path)
+        return read_table(path, request)
     readers = {".npy": arrays.read_npy, ".npz": arrays.read_npz}
     if suffix not in readers:
         known = ", ".join([".zip", *readers, *_TABLES])

@@ -13,9 +13,10 @@ import numpy as np
 
 from madgan_jax.data import cache
 from madgan_jax.data.dataset import Dataset, Kind, Listing, Range
+from madgan_jax.data.schema import Field
 
 # Raise this when decoding changes, so that no cache serves what the old code made.
-_DECODER_VERSION = 6
+_DECODER_VERSION = 7
 
 _ARRAYS = ("labels", "names")
 
@@ -36,10 +37,12 @@ class Decoded:
     names: np.ndarray | None = None
     ranges: Callable[[], Sequence[Range | None]] = tuple
     listings: tuple[Listing, ...] = ()
+    schema: tuple[Field, ...] | None = None
 
     def _about(self) -> dict[str, Any]:
         ranges = dict(zip(("range", "target_range"), self.ranges(), strict=False))
-        return ranges | {n: getattr(self, n) for n in ("kind", "columns", "skipped", "inputs")}
+        names = ("kind", "columns", "skipped", "inputs", "schema")
+        return ranges | {name: getattr(self, name) for name in names}
 
 
 def in_memory(decoded: Decoded) -> Dataset:
@@ -86,12 +89,14 @@ def _write(entry: Path, decoded: Decoded) -> None:
     arrays = {name: array for name in _ARRAYS if (array := getattr(decoded, name)) is not None}
     np.savez(entry / "beside.npz", **arrays, **pack(decoded.listings))
     about = {"shape": (count, *block.shape[1:]), "dtype": block.dtype.str, **decoded._about()}
-    (entry / "about.json").write_text(json.dumps(about | {"fingerprint": digest.hexdigest()}))
+    about["fingerprint"] = digest.hexdigest()
+    (entry / "about.json").write_text(json.dumps(about, default=vars))
 
 
 def _read(entry: Path) -> Dataset:
     listed = json.loads((entry / "about.json").read_text())
     about: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in listed.items()}
+    about["schema"] = about["schema"] and tuple(Field(**field) for field in about["schema"])
     examples = np.memmap(entry / "examples.bin", about.pop("dtype"), "r", shape=about.pop("shape"))
     with np.load(entry / "beside.npz") as beside:
         about |= {name: beside.get(name) for name in _ARRAYS}
