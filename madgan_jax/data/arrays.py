@@ -1,6 +1,5 @@
 """Arrays: in memory, in `.npy` and `.npz` files, and in MNIST's idx files."""
 
-import dataclasses
 import gzip
 import math
 import shutil
@@ -69,14 +68,9 @@ def read_in_memory(data: Any, request: Request) -> Decoded:
     """Whatever NumPy can make an array of, or a data frame."""
     if not hasattr(data, "columns"):
         return read_array(np.asarray(data), "the array", request)
-    columns = [np.asarray(data[name]) for name in data.columns]
-    for name, column in zip(data.columns, columns, strict=True):
-        if column.ndim != 1:
-            raise MadganError(f"the data frame has several columns named {name!r}")
-        if column.dtype.kind not in "biuf":
-            raise MadganError(f"column {name!r} of the data frame holds more than numbers")
-    decoded = read_array(np.column_stack(columns), "the data frame", request)
-    return dataclasses.replace(decoded, columns=tuple(map(str, data.columns)))
+    from madgan_jax.data.tables import read_frame  # Arrow is slow to import.
+
+    return read_frame(data, request)
 
 
 def read_npy(path: Path, request: Request) -> Decoded:
