@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from madgan_jax.nets.autoregressive import Slot, autoregressive_generator
+
 KEY = jax.random.key(0)
 # Adam would hide a gradient of the wrong scale.
 SGD = {"generator_optimizer": optax.sgd(0.05), "discriminator_optimizer": optax.sgd(0.05)}
@@ -29,6 +31,12 @@ class Hidden(nn.Module):
 def point_nets(normalize=False, dropout=0.0):
     """A shared trunk with a head, and a discriminator's body, for two columns."""
     return (Hidden(normalize), nn.Dense(2)), Hidden(normalize, dropout)
+
+
+def tractable():
+    """An autoregressive generator for two columns, the second with a spike."""
+    slots = [Slot(0, np.zeros((0, 2)), ()), Slot(1, np.array([[0, 0.5]]), (0,))]
+    return autoregressive_generator(slots, 1000, 4)
 
 
 def image_nets(dropout=0.0):
