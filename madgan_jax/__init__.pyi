@@ -27,6 +27,7 @@ from .generators.weights import LearnedWeights as LearnedWeights
 from .lowering import lowered as lowered
 from .methods.compose import compose as compose
 from .methods.table import METHODS as METHODS
+from .methods.table import autoregressive as autoregressive
 from .methods.table import balanced as balanced
 from .methods.table import began as began
 from .methods.table import cesgan as cesgan

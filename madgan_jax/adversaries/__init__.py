@@ -9,6 +9,7 @@ from madgan_jax.adversaries.gan import Standard
 from madgan_jax.adversaries.gogan import Margin
 from madgan_jax.adversaries.infogan import Information
 from madgan_jax.adversaries.instance import InstanceConditioned
+from madgan_jax.adversaries.likelihood import Likelihood
 from madgan_jax.adversaries.madgan import Identifying
 from madgan_jax.adversaries.madgan_sim import Competing
 from madgan_jax.adversaries.modereg import ModeRegularized
@@ -30,6 +31,7 @@ __all__ = [
     "Identifying",
     "Information",
     "InstanceConditioned",
+    "Likelihood",
     "Margin",
     "ModeRegularized",
     "Relativistic",

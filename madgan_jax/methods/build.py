@@ -34,7 +34,7 @@ def build(
         body,
         generators=model.generators,
         latent={"normal": Normal, "uniform": Uniform}[model.latent](model.latent_size),
-        generator_optimizer=optimizer(model, model.generator_rate, steps),
+        generator_optimizer=optimizer(model, model.generator_rate, steps, model.weight_decay),
         discriminator_optimizer=optimizer(model, model.discriminator_rate, steps),
         average=model.average,
         conditional=conditional,

@@ -52,6 +52,7 @@ class Model(Settings):
     discriminator_rate: PositiveFloat
     beta1: Fraction = 0.0
     beta2: Fraction = 0.99
+    weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "linear", "cosine"] = "cosine"
     discriminator_steps: PositiveInt | None = None
     average: Fraction = 0.999

@@ -43,6 +43,26 @@ def _balanced_tables(problem: Problem) -> Values:
     }
 
 
+def _autoregressive_tables(problem: Problem) -> Values:
+    rows, (columns,) = problem.examples, problem.shape
+    return {
+        "nets": "autoregressive",
+        "generator_width": 48 if columns <= 200 else 8,
+        "latent_size": 2 * columns,
+        "generator_rate": 8e-3,
+        "beta1": 0.9,
+        "batch_size": 128 if rows < 100_000 else 256,
+        # These two keep a small table from being memorised.
+        "weight_decay": float(f"{min(10, 3000 / rows):.2g}"),
+        "steps": 200 * round(min(rows / 3, 22 * rows**0.5, 20_000) / 200) or 100,
+    }
+
+
+def _seldom(steps: int, classes: int) -> Values:
+    """Where a picture and a checkpoint take as long as hundreds of steps."""
+    return dict.fromkeys(["sample_every", "checkpoint_every"], 1000 * max(1, steps // 10_000))
+
+
 def _balanced_images(problem: Problem) -> Values:
     # A discriminator memorises a small set unless it is augmented.
     augmented = {"shift": 0.1, "agreement": 0.5} if problem.examples < 20_000 else {}
@@ -127,6 +147,13 @@ instance = _row(
     prefers="projected",
     conditioned={"instance_size": None, "generators": 1},
     unfit=("pairs",),
+)
+autoregressive = _row(
+    "autoregressive",
+    adversaries.Likelihood,
+    tuned={"tables": _autoregressive_tables},
+    derived=_seldom,
+    unfit=("images", "pairs"),
 )
 madgan = _row("madgan", adversaries.Identifying, {"generators": 3})
 madgan_sim = _row("madgan-sim", adversaries.Competing, {"generators": 3})

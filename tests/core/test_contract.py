@@ -9,7 +9,7 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 import madgan_jax as mg
-from tests.toys import FAINT, KEY, SGD, assert_close, pick, point_nets, points
+from tests.toys import FAINT, KEY, SGD, assert_close, pick, point_nets, points, tractable
 
 BATCH = points()
 KEYS = jax.random.split(KEY, 2)
@@ -20,6 +20,9 @@ NORMALIZED = ("madgan", "began", "balanced")
 
 def make(name, **settings):
     nets = point_nets(name in NORMALIZED, FAINT * (name in ("ct-gan", "ct-semi", "cesgan")))
+    if name == "autoregressive":  # It needs a generator that knows its likelihood.
+        settings |= {"generators": 2, "latent": 4, "adversarial": 0.1}
+        return mg.autoregressive(tractable(), nets[1], **SGD, **settings)
     own = {"gogan": {"second_stage": 1}, "balanced": {"gamma": 0.1}}.get(name, {})
     return mg.METHODS[name](*nets, generators=2, latent=3, **SGD, **own, **settings)
 
