@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from madgan_jax.metrics import tables
 from madgan_jax.metrics.pairs import answer_scores
 from madgan_jax.metrics.tables import copy_scores, two_sample_accuracy
 
@@ -25,3 +26,23 @@ def test_answers():
     answers = np.array([[0, 0], [255, 102]], np.uint8)[..., None]
     scores = answer_scores(answers, np.array([[255], [0]], np.uint8))
     assert scores == pytest.approx({"diversity": 0.7, "best_error": 0, "worst_error": 0.5})
+
+
+def test_a_broken_column_and_a_broken_pair_are_named():
+    rows, samples = np.random.default_rng(1).normal(size=(2, 1000, 4))
+    rows[:, 1], samples[:200, 3] = rows[:, 0], np.nan
+    assert tables.column_distances(samples, rows, ()).argmax() == 3
+    assert next(iter(tables.pair_distances(samples, rows, (), range(4)))) == (0, 1)
+    assert set(np.argsort(-tables.giveaways(samples, rows))[:2]) == {0, 1}
+
+
+def test_nearer_to_training():
+    assert tables.nearer_to_training(ROWS, ROWS, OTHERS) == 1
+    assert tables.nearer_to_training(OTHERS, ROWS, ROWS) == 0.5
+
+
+def test_rare_categories_count_from_half_to_double():
+    rows, samples = (
+        np.repeat([0.0, 1, 2, 3], n)[:, None] for n in ([988, 4, 4, 4], [981, 2, 8, 9])
+    )
+    assert tables.rare_kept(samples, rows, [0]) == pytest.approx(2 / 3)
