@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from madgan_jax.core.batch import Batch
 
 Result = dict[str, Any]
+Findings = dict[str, dict[str, float]]
+"""Lists of named figures, each under its title."""
 
 
 class _Made(NamedTuple):
@@ -196,6 +198,26 @@ class Kind(Settings):
     def evaluate(self, case: Case) -> Result:
         """The "protocol", its "scores" and their "floor"."""
 
+    def architecture(self, name: str) -> Architecture:
+        """One of `architectures`, made for this data if it has to be."""
+        return self.architectures()[name]
+
+    def findings(self, run: Sampler, dataset: Dataset) -> Findings:
+        """What the report of a finished run lists."""
+        return {}
+
+    def subgroup(
+        self, run: Any, where: Mapping[str, Any], n: int, seed: int, generator: int | None
+    ) -> Iterator[Samples]:
+        """Samples whose named columns have the given values."""
+        raise MadganError(f"where is for tables, but {run.path} has {self.noun}")
+
+    def present(self, samples: np.ndarray, as_frame: bool = False) -> Any:
+        """What `Run.sample` returns for these."""
+        if as_frame:
+            raise MadganError(f"data frames are for tables, not {self.noun}")
+        return samples
+
     def usual_method(self, dataset: Dataset) -> str:
         """The default method for this data."""
         return self.method
@@ -233,9 +255,11 @@ class Kind(Settings):
         """What should be the run's own data. Compare the fingerprints."""
         return data.load(source, size, kind=self.kind)
 
-    def matching(self, source: Any, size: Size | None) -> tuple[Dataset, Size | None]:
+    def matching(
+        self, source: Any, size: Size | None, **columns: Any
+    ) -> tuple[Dataset, Size | None]:
         """Other data for the run's networks, and the `size` that gives it their shape."""
-        dataset = data.load(source, size)
+        dataset = data.load(source, size, **columns)
         if dataset.kind in ("images", "pairs") and dataset.shape[:2] != self.shape[:2]:
             size = parse_size(self.shape[:2]) if dataset.kind == self.kind else size
             dataset = data.load(source, size)
