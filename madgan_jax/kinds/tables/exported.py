@@ -12,7 +12,7 @@ def restored(column: Column, packed: Array) -> Array:
     values, scores = np.array(column.values), np.array(column.scores)
     low, high = column.bounds
     low, high = -np.inf if low is None else low, np.inf if high is None else high
-    if len(values) == 2 and values[0] < values[1]:
+    if column.is_linear:
         found = values[0] + (packed - scores[0]) * (np.ptp(values) / np.ptp(scores))
         found = 2 * found.clip(low, high) - found
     else:
@@ -24,4 +24,5 @@ def restored(column: Column, packed: Array) -> Array:
         found = jnp.where(is_inside, lines, 0).sum(1)
     if column.decimals is not None:
         found = jnp.round(found * 10.0**column.decimals) / 10.0**column.decimals
-    return found.clip(low, high)
+    found = found.clip(low, high)
+    return jnp.where(packed < column.missing_below, jnp.nan, found) if column.missing else found

@@ -1,0 +1,71 @@
+"""In which order the autoregressive generator draws the columns, and what it takes for tokens."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy
+
+from madgan_jax.kinds.tables.columns import Column
+
+if TYPE_CHECKING:
+    from madgan_jax.nets.autoregressive import Slot
+
+_MOST_TOKENS, _MOST_SPIKES = 32, 63
+# A token has this share and twice that of the next possible values, or else the larger share.
+_SPIKE, _MASS = 0.001, 0.1
+# Of all columns together; each has at least the fewest.
+_PARENTS, _FEWEST_PARENTS = 2048, 4
+
+
+def drawing_order(columns: tuple[Column, ...], coded: Collection[int]) -> list[int]:
+    """Discrete columns first, from the coarsest, so a subgroup is settled before any amount."""
+    sizes = [
+        len(c.atoms[0]) if _is_all_tokens(c, i in coded) else np.inf for i, c in enumerate(columns)
+    ]
+    return np.argsort(sizes, kind="stable").tolist()
+
+
+def parents_of(scores: np.ndarray, order: list[int]) -> tuple[tuple[int, ...], ...] | None:
+    """In a table too wide for all, the earlier slots that each is most correlated with."""
+    if (most := _most_parents(len(order))) >= len(order) - 1:
+        return None
+    views = [scores[:, order].T, np.square(scores[:, order].T)]
+    views = [(x - x.mean(1, keepdims=True)) / (x.std(1, keepdims=True) + 1e-9) for x in views]
+    strengths = (sum(np.abs(x[:i] @ x[i]) for x in views) for i in range(len(order)))
+    return tuple(tuple(sorted(np.argsort(-own)[:most].tolist())) for own in strengths)
+
+
+def slots(
+    columns: tuple[Column, ...], coded: Collection[int], parents: tuple[tuple[int, ...], ...] | None
+) -> list["Slot"]:
+    from madgan_jax.nets.autoregressive import Slot
+
+    most = _most_parents(len(columns))
+    parents = parents or tuple(tuple(range(j)[-most:]) for j in range(len(columns)))
+    return [
+        Slot(i, tokens(columns[i], i in coded), parents[j])
+        for j, i in enumerate(drawing_order(columns, coded))
+    ]
+
+
+def _most_parents(count: int) -> int:
+    return max(_FEWEST_PARENTS, _PARENTS // count)
+
+
+def _is_all_tokens(column: Column, is_coded: bool) -> bool:
+    return column.is_discrete and (is_coded or len(column.atoms[0]) <= _MOST_TOKENS)
+
+
+def tokens(column: Column, is_coded: bool) -> np.ndarray:
+    """The missing cell, and the categories or else the spikes."""
+    values, ends = column.atoms
+    if len(values) and not _is_all_tokens(column, is_coded):
+        mass = np.diff(scipy.special.ndtr(ends))[:, 0]
+        touches = np.diff(values) < 1.5 * 10.0 ** -(column.decimals or 0)
+        beside = np.maximum(np.r_[0, mass[:-1] * touches], np.r_[mass[1:] * touches, 0])
+        is_spike = (mass > _MASS) | (mass > np.maximum(2 * beside, _SPIKE))
+        is_spike[np.argsort(-mass)[_MOST_SPIKES:]] = False
+        ends = ends[is_spike]
+    missing = [[-np.inf, column.missing_below]] * (column.missing > 0)
+    return np.concatenate([np.reshape(missing, (-1, 2)), ends])
