@@ -64,6 +64,7 @@ def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
         print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None), indent=2))
         return
     scores, floor = result.pop("scores"), result.pop("floor")
+    findings = result.pop("findings", {})
     variety, collapsed = result.pop("variety", {}), result.pop("collapsed_generators", ())
     print(", ".join(f"{name}: {value}" for name, value in result.items()))
     width = max(map(len, scores)) + 2
@@ -72,13 +73,17 @@ def evaluate(run: str, step: Any, as_json: bool, **options: Any) -> None:
         print(f"{name:{width}}{score:12.5g}" + (f"{floor[name]:12.5g}" if name in floor else ""))
     for i, ratio in variety.items():
         print(f"variety of generator {i}: {ratio:.2f}{', collapsed' * (i in collapsed)}")
+    for title, entries in findings.items():
+        print(
+            f"\n{title}", *(f"{value:10.3f}  {name}" for name, value in entries.items()), sep="\n"
+        )
 
 
-def inspect(data: str, size: str | None, out: str | None) -> None:
+def inspect(data: str, size: str | None, out: str | None, drop: Any, column_types: Any) -> None:
     path = out and output_path(out, data)
     if path and path.suffix.lower() not in (".png", ".npz"):
         raise writers.unwritable(path, "data", ".npz", ".png")
-    dataset = load_data(data, size)
+    dataset = load_data(data, size, drop=drop or (), types=column_types or ())
     kind = KINDS[dataset.kind]
     if path and path.suffix.lower() == ".png":
         writers.write_bytes(path, kind.draw_data(dataset))

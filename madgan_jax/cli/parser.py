@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 from madgan_jax import __version__
 
 _DATA = (
-    "gmm1d, ring or grid; a folder or zip of images; a folder of idx files; an .npy, .npz, .csv or "
-    ".tsv file; tfds:NAME; stacked:DATA or compositional:DATA; pairs:DATA or pairs-right:DATA"
+    "gmm1d, ring or grid; a folder or zip of images; a folder of idx files; an .npy or .npz file; "
+    "a .csv, .tsv, .parquet or .xlsx table; "
+    "tfds:NAME; stacked:DATA or compositional:DATA; pairs:DATA or pairs-right:DATA"
 )
 
 # The settings that have a flag of their own: its value's name, and its help.
@@ -40,6 +41,13 @@ def _setting(text: str) -> tuple[str, str]:
     return name.strip().replace("-", "_"), value.strip()
 
 
+def _cell(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return name, value
+
+
 def _step(text: str) -> int | str:
     if text != "best" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor 'best'")
@@ -50,7 +58,8 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """The "command", and the keywords of its function."""
     arguments = vars(_parser().parse_args(argv))
     if arguments["command"] == "train":
-        flags = {name: arguments.pop(name) for name in [*_FLAGS, "conditional"]}
+        names = [*_FLAGS, "conditional", "drop", "column_types"]
+        flags = {name: arguments.pop(name) for name in names}
         given = {name: value for name, value in flags.items() if value is not None}
         arguments["settings"] = dict(arguments.pop("set")) | given
     return arguments
@@ -85,9 +94,13 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--out", metavar="PATH", required=True, help=out)
         return command
 
-    forms = ".npz, .npy, .csv, .tsv, .png, or a folder for image files"
+    forms = ".npz, .npy, .csv, .tsv, .parquet, .xlsx, .png, or a folder for image files"
     sample = on_run("sample", "draw examples from a run", forms)
     sample.add_argument("-n", type=int, default=64, help="how many (default: 64)")
+    sample.add_argument(
+        "--where", metavar="COLUMN=VALUE", type=_cell, action="append",
+        help="only such rows; may be repeated",
+    )  # fmt: skip
     sample.add_argument("--class", dest="label", metavar="NAME", help="after --conditional")
     sample.add_argument(
         "--truncation", metavar="T", type=float, help="below 1, more typical and less varied"
@@ -111,6 +124,12 @@ def _parser() -> argparse.ArgumentParser:
     inspect.add_argument("data", metavar="DATA", help=_DATA)
     inspect.add_argument("--size", metavar="N|HxW", help=_FLAGS["size"][1])
     inspect.add_argument("--out", metavar="FILE", help="all examples as .npz, or a .png")
+    for command in (train, inspect):
+        command.add_argument("--drop", metavar="COLUMN", action="append", help="leave it out")
+        command.add_argument(
+            "--type", metavar="COLUMN:TYPE", dest="column_types", action="append",
+            help="number, category, boolean, datetime, identifier or text",
+        )  # fmt: skip
 
     forms = ".csv, .tsv, .npy or .npz"
     on_run("assign", "cluster examples by their likeliest generator", forms, data=True)

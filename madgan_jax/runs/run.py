@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,7 +39,7 @@ class Run:
         config: Its settings, and a description of its data.
         gan: The pure functions. They work in the networks' units; see `config.data.units`.
         state: The state at the checkpoint that was opened.
-        truncation, label: See `steered`.
+        truncation, label, where: See `steered`.
     """
 
     path: Path
@@ -48,6 +48,7 @@ class Run:
     state: State = dataclasses.field(repr=False)
     truncation: float = 1.0
     label: str | None = None
+    where: Mapping[str, Any] | None = None
 
     @property
     def generators(self) -> int:
@@ -68,15 +69,18 @@ class Run:
         """The rows of `metrics.jsonl`."""
         return Folder(self.path).read_log()
 
-    def sample(
-        self, n: int, seed: int = 0, generator: int | None = None, **steering: Any
-    ) -> np.ndarray:
+    def sample(self, n: int, seed: int = 0, generator: int | None = None, **steering: Any) -> Any:
         """`n` examples in the data's own units: uint8 NHWC images, float64 rows, or fields.
 
         They come from the mixture, or from one generator. A larger `n` extends the same sequence.
-        `steering` takes the keywords of `steered`.
+        `steering` takes the keywords of `steered`. A table with words or dates is a data frame.
         """
-        return self.draw(n, seed, generator, **steering).samples
+        return self.config.data.present(self.draw(n, seed, generator, **steering).samples)
+
+    def frame(self, n: int, seed: int = 0, generator: int | None = None, **steering: Any) -> Any:
+        """The rows of `sample` as a pandas data frame, whatever the table holds."""
+        rows = self.draw(n, seed, generator, **steering).samples
+        return self.config.data.present(rows, as_frame=True)
 
     def draw(self, n: int, seed: int = 0, generator: int | None = None, **steering: Any) -> Samples:
         """The examples of `sample` as `samples`, with the `generator` and the `z` of each."""
@@ -90,17 +94,26 @@ class Run:
         """What `draw` gives, in blocks of bounded size."""
         run = self.steered(**steering)
         run.check(n, seed, generator)
+        if run.where:
+            everyone = dataclasses.replace(run, where=None)
+            return run.config.data.subgroup(everyone, run.where, n, seed, generator)
         return run._stream(n, seed, generator)
 
-    def steered(self, truncation: float | None = None, label: object = None) -> "Run":
+    def steered(
+        self,
+        truncation: float | None = None,
+        label: object = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> "Run":
         """The same run, with other samples wherever it is used, as in `mg.evaluate`.
 
         Args:
             truncation: Scales each z's distance from the prior's mean. Below 1, samples are more
                 typical and less varied.
             label: After conditional training, the one class to sample, as the data names it.
+            where: For a table, the values that some columns must have, by their names.
         """
-        changes: dict[str, Any] = {}
+        changes: dict[str, Any] = {"where": dict(where)} if where else {}
         if truncation is not None:
             if not 0 <= truncation < math.inf:
                 raise MadganError(f"truncation must be a number of at least 0, not {truncation}")

@@ -74,11 +74,12 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     preset = PRESETS.get(given.get("preset", ""), {})
     known = {name: field.default for name, field in Training.model_fields.items()} | preset
     known |= inherited | given
+    examples, columns = _examples(source), {"drop": known["drop"], "types": known["column_types"]}
     if origin and "size" not in given:
-        dataset, known["size"] = origin.data.matching(_examples(source), origin.training.size)
+        dataset, known["size"] = origin.data.matching(examples, origin.training.size, **columns)
         given["size"] = known["size"]
     else:
-        dataset = data.load(_examples(source), known["size"])
+        dataset = data.load(examples, known["size"], **columns)
     if origin and (origin.data.kind, origin.data.shape) != (dataset.kind, dataset.shape):
         raise MadganError(
             f"{given['init']} was trained on {origin.data.kind} of shape {origin.data.shape}, "
@@ -213,7 +214,8 @@ def _inherited(origin: Config, given: Values, gan: GAN | None) -> Values:
     """The settings that shaped the networks of the run that a new one starts from."""
     if gan is None and origin.model is None:
         raise MadganError(f"{given['init']} was trained with its own modules; pass them as gan=")
-    shaping = {"standardize", "conditional"} | (_SHAPING if gan is None else set())
+    shaping = {"standardize", "conditional", "drop", "column_types"}
+    shaping |= _SHAPING if gan is None else set()
     if origin.model and gan is None:
         if given.get("method", origin.model.method) != origin.model.method:
             raise MadganError(f"{given['init']} was trained by {origin.model.method}; keep to that")
@@ -241,7 +243,7 @@ def _model(settings: Values, options: Values, about: Kind, given: Values) -> Mod
             f"the {model.nets} nets{origin} are not for {about.noun}; "
             f"those are {', '.join(architectures)}"
         )
-    build.check(model, architectures[model.nets], about.problem, given)
+    build.check(model, about.architecture(model.nets), about.problem, given)
     return model
 
 
@@ -262,7 +264,7 @@ def _config(
 def _intervals(about: Kind, model: Model | None, gan: GAN | None) -> Callable[[Values], Values]:
     """How often to log, draw and save. The steps between two rows of the log run as one call."""
     if model:
-        gan = build.build(model, about.architectures()[model.nets], about.output_shape, 1)
+        gan = build.build(model, about.architecture(model.nets), about.output_shape, 1)
     assert gan is not None
     values = gan.parts.batches * math.prod(about.shape)
 

@@ -33,6 +33,8 @@ class Training(Settings):
     init: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     standardize: bool = True
+    drop: tuple[str, ...] = ()
+    column_types: tuple[str, ...] = ()
     labels: Annotated[PositiveInt | str | None, Field(union_mode="left_to_right")] = None
     conditional: bool = False
     extractor: str | None = None
@@ -96,5 +98,5 @@ class Config(Settings):
         """The GAN that `model` describes."""
         assert self.model is not None
         data, model = self.data, self.model.model_copy(update=self.data.inert)
-        nets, classes = data.architectures()[model.nets], len(data.conditions)
+        nets, classes = data.architecture(model.nets), len(data.conditions)
         return build(model, nets, data.output_shape, self.training.steps, classes)
