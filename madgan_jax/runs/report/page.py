@@ -4,6 +4,7 @@ import base64
 import functools
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ class _View:
     def __init__(self, folder: Folder, name: str, rows: list[Row], most_pictures: int) -> None:
         self.name, self.config, self.rows = name, folder.config(), rows
         self.step = rows[-1]["step"] if rows else 0
-        self.settings = {"data": self.config.data.source or "an array"} | self.config.settings
+        self.settings = {"data": _unplaced(self.config.data.source)} | self.config.settings
         drawn = list(folder.pictures().items())
         shown = np.linspace(len(drawn) - 1, 0, min(len(drawn), most_pictures)).round()[::-1]
         self.pictures = [(s, _shrunk(folder.read(n))) for s, n in (drawn[int(i)] for i in shown)]
@@ -67,6 +68,10 @@ class _View:
     @property
     def collapsed_generators(self) -> list[int]:
         return (self._all("collapsed_generators") or [[]])[-1]
+
+    @property
+    def findings(self) -> dict[str, dict[str, float]]:
+        return self.rows[-1].get("findings", {}) if self.rows else {}
 
     @property
     def charts(self) -> dict[str, str]:
@@ -130,6 +135,11 @@ def _render(views: list[_View]) -> bytes:
         settings={k: v for k, v in settings.items() if len(views) == 1 or len(set(v)) > 1},
     )
     return page.encode(errors="replace")
+
+
+def _unplaced(source: str | None) -> str:
+    """A DATA string without the folders that lead to its files."""
+    return re.sub(r"(^|[:,])(/|[A-Za-z]:\\)([^,]*[/\\])?", r"\1", source or "an array")
 
 
 def _as_typed(value: object) -> str:

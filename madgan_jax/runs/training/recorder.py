@@ -86,6 +86,9 @@ class Recorder:
         if draw and "diversity" in watched and chunk.stop >= _FIRST_JUDGED_STEP:
             row |= self._judge_collapse(watched["diversity"], chunk.stop)
             row |= self._judge_generators(watched.get("variety", {}), chunk.stop)
+        about, dataset = self._setup.config.data, self._setup.dataset
+        if self._is_last(chunk.stop) and (findings := about.findings(run, dataset)):
+            row["findings"] = findings
         return row
 
     def run(self, state: State) -> Run:
