@@ -1,0 +1,1 @@
+"""Real tables: ours beside sequential trees, CTGAN and TVAE. See docs/results/tables.md."""
