@@ -131,6 +131,12 @@ def test_data_is_found_by_name(tmp_path):
         sources.find("svhn")
 
 
+def test_the_page_on_tables_shows_what_is_recorded():
+    from experiments.tables.__main__ import report
+
+    assert report() in (page.DOCS / "results" / "tables.md").read_text()
+
+
 def test_the_results_pages_are_current():
     for path, text in page.render().items():
         assert path.read_text() == text, "run python -m experiments.page"
