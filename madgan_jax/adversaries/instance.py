@@ -29,7 +29,6 @@ from madgan_jax.generators import codes
 from madgan_jax.generators.fitted import Gaussians, UnwhitenCode
 from madgan_jax.generators.latent import Latent
 from madgan_jax.generators.start import with_gmm
-from madgan_jax.lowering import lowered
 
 # The start reads at most this many examples, and this many values of them at once.
 _MOST_FITTED, _BLOCK = 2**13, 2**19
@@ -231,7 +230,7 @@ class InstanceConditioned(Adversary):
         count = min(len(examples), _MOST_FITTED)
         chosen = np.sort(np.random.default_rng(seed).choice(len(examples), count, replace=False))
         size = min(count, max(1, _BLOCK // math.prod(examples[chosen[:1]].shape)))
-        compiled, key = jax.jit(lowered(describe, "bfloat16")), jax.random.key(seed)
+        compiled, key = jax.jit(describe), jax.random.key(seed)
         blocks = [
             jax.device_get(compiled(variables, jax.random.fold_in(key, i), examples[block]))
             for i, block in enumerate(np.resize(chosen, (-(-count // size), size)))
