@@ -11,28 +11,13 @@ import optax
 from jax import Array
 
 from madgan_jax.adversaries.gan import Standard, fooling_loss
+from madgan_jax.adversaries.turns import in_turns
 from madgan_jax.core.play import Discriminator, Play
 
 
 def cosine(left: Array, right: Array) -> Array:
     """The cosine of the angle between two feature vectors."""
     return optax.losses.cosine_similarity(left, right, epsilon=1e-12)
-
-
-def _in_turns(d: Discriminator, play: Play, fakes: Array) -> tuple[Array, Array]:
-    """`d.with_features` of `[n, k, batch, ...]`, on batches in which the k generators take turns.
-
-    The discriminator learns on such batches. Its batch norm would see one generator's differently.
-    """
-    k, shard = fakes.shape[1], play.round.shard
-
-    def dealt(examples: Array, direction: int) -> Array:
-        turns = (jnp.arange(k)[:, None] + direction * shard.positions[None]) % k
-        rows = examples.reshape(*examples.shape[:2], shard.size, -1)  # with any patches
-        return rows[:, turns, jnp.arange(shard.size)[None]].reshape(examples.shape)
-
-    logits, features = d.with_features(dealt(fakes, 1))
-    return dealt(logits, -1), dealt(features, -1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -59,8 +44,8 @@ class Competing(Standard):
         fakes = play.generate(z)  # [term, generator, batch, ...]
         term = np.arange(k)
         fakes = fakes[term, (term[:, None] + term) % k]  # [itself and then each rival, term, ...]
-        logits, features = _in_turns(d, play, fakes[:1])
-        rival_logits, rival_features = _in_turns(d, play, jax.lax.stop_gradient(fakes[1:]))
+        logits, features = in_turns(d, play, fakes[:1])
+        rival_logits, rival_features = in_turns(d, play, jax.lax.stop_gradient(fakes[1:]))
         similarity = jnp.vectorize(self.similarity, signature="(n),(n)->()")
         margins = jax.nn.sigmoid(rival_logits) + similarity(features, rival_features)
         margin = {"mean": margins.mean(0), "most-violated": margins.max(0)}[self.constraint]
