@@ -73,8 +73,7 @@ class Record:
             for script in self._of(group).values()
             for claim in script.claims
         )
-        verdicts = (claims.REPRODUCED, claims.NOT_REPRODUCED, claims.NOT_RUN)
-        return ", ".join(f"{counts[v]} {v.strip('*')}" for v in verdicts if counts[v])
+        return ", ".join(f"{counts[v]} {v.strip('*')}" for v in claims.VERDICTS if counts[v])
 
     def unjudged(self, group: str) -> str:
         """The claims and published scores of the scripts that have no run at the paper's scale."""

@@ -17,7 +17,7 @@ EXPERIMENT = Experiment(
     measure=functools.partial(scores.by_protocol, n=26_000),
     published={"cesgan": "modes 1,000, KL 0.04"},
     claims=[
-        Claim("It covers all 1,000 modes", lambda score: score("cesgan", "modes") == 1_000),
+        Claim("It covers all 1,000 modes", lambda score: score("cesgan", "modes") >= 1_000),
         Claim("Its KL is 0.04, within 0.006", lambda score: score("cesgan", "kl") <= 0.046),
     ],
 )

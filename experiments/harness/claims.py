@@ -1,7 +1,7 @@
 """What a paper says, as a test on our results."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,13 +11,20 @@ Results = dict[str, dict[str, list[Result]]]
 """For each budget and each arm, its seeds."""
 
 Score = Callable[[str, str], float]
-"""`score(arm, name)`: the mean over the seeds. `fid` stands for `fid_inception_50000` and so on."""
+"""`score(arm, name)`: one value of that score. `fid` stands for `fid_inception_50000` and so on."""
 
-REPRODUCED, NOT_REPRODUCED, NOT_RUN = "reproduced", "**not reproduced**", "not run at that scale"
+REPRODUCED, NOT_REPRODUCED = "reproduced", "**not reproduced**"
+NO_DIFFERENCE, NOT_RUN = "no difference found", "not run at that scale"
+VERDICTS = (REPRODUCED, NOT_REPRODUCED, NO_DIFFERENCE, NOT_RUN)
+
+SEEDS = 3
+"""The fewest seeds on which a claim is judged."""
+
+_Ends = Callable[[str, str], set[float]]
 
 
-class _NotRunError(Exception):
-    pass
+class _UnknownError(Exception):
+    """A test has asked for a score that has no value yet."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,16 +35,49 @@ class Claim:
     holds: Callable[[Score], bool]
 
     def verdict(self, results: Results) -> str:
-        """Only the paper's own set-up can reproduce a claim, or fail to."""
+        """Only the paper's own set-up can reproduce a claim, or fail to.
+
+        Each score is tried one standard deviation of its seeds above their mean, and one below.
+        If that changes the answer, the gap is within the seeds' spread.
+        """
+
+        def ends(arm: str, name: str) -> set[float]:
+            seeds = results["paper"].get(arm, [])
+            if len(seeds) < SEEDS:
+                return set()
+            key = min(key for key in seeds[0]["scores"] if f"{key}_".startswith(f"{name}_"))
+            values = [seed["scores"][key] for seed in seeds]
+            return {np.mean(values) + sign * np.std(values, ddof=1) for sign in (-1, 1)}
+
+        answers = set(self._answers(ends, {}))
+        if None in answers:
+            return NOT_RUN
+        return NO_DIFFERENCE if len(answers) > 1 else REPRODUCED if all(answers) else NOT_REPRODUCED
+
+    @property
+    def arms(self) -> set[str]:
+        """All that the test can ask for."""
+        asked: set[str] = set()
+
+        def ends(arm: str, name: str) -> set[float]:
+            asked.add(arm)
+            return {-np.inf, np.inf}
+
+        list(self._answers(ends, {}))
+        return asked
+
+    def _answers(self, ends: _Ends, known: dict[tuple[str, str], float]) -> Iterator[bool | None]:
+        """The test's answer for each choice of ends, and None where it needs a missing score."""
 
         def score(arm: str, name: str) -> float:
-            if arm not in results["paper"]:
-                raise _NotRunError
-            seeds = results["paper"][arm]
-            key = min(key for key in seeds[0]["scores"] if f"{key}_".startswith(f"{name}_"))
-            return float(np.mean([seed["scores"][key] for seed in seeds]))
+            if (arm, name) not in known:
+                raise _UnknownError(arm, name)
+            return known[arm, name]
 
         try:
-            return REPRODUCED if self.holds(score) else NOT_REPRODUCED
-        except _NotRunError:
-            return NOT_RUN
+            yield bool(self.holds(score))
+        except _UnknownError as unknown:
+            if not (values := ends(*unknown.args)):
+                yield None
+            for value in values:
+                yield from self._answers(ends, known | {unknown.args: value})

@@ -10,12 +10,13 @@ from typing import Any
 
 import madgan_jax as mg
 from experiments.harness import views
-from experiments.harness.claims import Claim, Results
+from experiments.harness.claims import SEEDS, Claim, Results
 from experiments.harness.scores import Subset
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from experiments.harness.trial import Result, Trial, about
 from madgan_jax.data.mixtures import MIXTURES
+from madgan_jax.kinds.writers import write_bytes
 from madgan_jax.runs import devices
 
 Arms = dict[str, dict[str, Any]]
@@ -36,6 +37,13 @@ _FULL_SIZES = {"mnist": 60_000, "cifar10": 50_000, "svhn": 73_257, "edges2shoes"
 def cheaper(arms: Arms, own: Arms | None = None, **settings: Any) -> Arms:
     """The same arms with other `settings`, and for some their `own`."""
     return {name: arm | settings | (own or {}).get(name, {}) for name, arm in arms.items()}
+
+
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    """The options that say where the data is, and where runs and results go."""
+    parser.add_argument("--data", metavar="FOLDER|NAME=DATA", action="append", default=[])
+    parser.add_argument("--runs", metavar="FOLDER", type=Path, default=Path("runs"))
+    parser.add_argument("--results", metavar="FOLDER", type=Path)
 
 
 def data_name(trial: Trial, count: int) -> str:
@@ -89,8 +97,10 @@ class Experiment:
         return Path(self.script).relative_to(ROOT).with_suffix("").as_posix()
 
     def arms(self, budget: str) -> Arms:
-        if budget != "smoke":
-            return getattr(self, budget)
+        if budget == "paper":
+            return {name: {"seeds": SEEDS} | arm for name, arm in self.paper.items()}
+        if budget == "cpu":
+            return self.cpu
         return {
             name: arm | _SMOKE | {k: min(arm[k], n) for k, n in _MOST_IN_SMOKE.items() if k in arm}
             for name, arm in self.cpu.items()
@@ -111,15 +121,17 @@ class Experiment:
     def run(self, trials: list[Trial], results: Path) -> None:
         """Train or resume one arm, then write its results and its picture."""
         first = trials[0]
-        is_small = len(trials) > 1 and first.spec in MIXTURES
-        runs = train_together(trials) if is_small else [trial.train() for trial in trials]
+        is_small = first.spec in MIXTURES or first.with_preset.get("nets") == "small"
+        together = is_small and len(trials) > 1
+        runs = train_together(trials) if together else [trial.train() for trial in trials]
         data = {"data": data_name(first, runs[0].config.data.count)}
         seeds = [data | about(r) | self.measure(t, r) for t, r in zip(trials, runs, strict=True)]
         path = results / self.name / f"{first.arm}.{first.budget}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(seeds) + "\n")
         if self.draw and first.is_trained:
             self.draw(first, runs[0], path.with_suffix(".png"))
+        # Last and in one move, since this file is what marks the arm as done.
+        write_bytes(path, json.dumps(seeds).encode() + b"\n")
 
     def files(self, folder: Path, suffix: str) -> dict[tuple[str, str], Path]:
         """The results or pictures that exist, by budget and arm."""
@@ -167,10 +179,7 @@ class Experiment:
         if unpaired := [text for text in options.set if "=" not in text]:
             parser.error(f"{unpaired[0]!r} is not KEY=VALUE")
         overrides = dict(text.split("=", 1) for text in options.set)
-        folders = [Path(text) for text in options.data if "=" not in text]
-        named = dict(text.split("=", 1) for text in options.data if "=" in text)
-        default = options.runs / "stand-ins" if is_smoke else Path("data")
-        sources = Sources((folders or [default])[-1], named, stand_ins=is_smoke and not folders)
+        sources = Sources.of(options.data, options.runs / "stand-ins" if is_smoke else None)
         # Only the arms as they are written belong among the recorded results.
         is_recorded = not is_smoke and not overrides.keys() - {"seeds"}
         results = options.results or (RESULTS if is_recorded else options.runs / "results")
@@ -194,8 +203,6 @@ class Experiment:
         names = ", ".join(self.cpu | self.paper)
         add("arms", nargs="*", metavar="ARM", help=f"of {names} (default: all)")
         add("--budget", choices=budgets, default="cpu")
-        add("--data", metavar="FOLDER|NAME=DATA", action="append", default=[])
         add("--set", metavar="KEY=VALUE", action="append", default=[], help="a setting, or seeds")
-        add("--runs", metavar="FOLDER", type=Path, default=Path("runs"))
-        add("--results", metavar="FOLDER", type=Path)
+        add_folders(parser)
         return parser

@@ -1,6 +1,7 @@
 """Where an experiment finds the data that it names."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,15 @@ class Sources:
     folder: Path
     given: dict[str, str]
     stand_ins: bool = False
+
+    @classmethod
+    def of(cls, data: Sequence[str], stand_ins: Path | None = None) -> "Sources":
+        """From the values of `--data`. If none is a folder, any `stand_ins` are made there."""
+        folders = [Path(text) for text in data if "=" not in text]
+        given = dict(text.split("=", 1) for text in data if "=" in text)
+        if folders:
+            return cls(folders[-1], given)
+        return cls(stand_ins or Path("data"), given, stand_ins is not None)
 
     def find(self, spec: str) -> str:
         """The DATA string for a name, which may follow a prefix such as `stacked:`."""

@@ -43,6 +43,11 @@ class Trial:
         return self.settings["seed"]
 
     @property
+    def with_preset(self) -> dict[str, Any]:
+        """Its settings, over those of any preset."""
+        return PRESETS.get(self.settings.get("preset"), {}) | self.settings
+
+    @property
     def is_trained(self) -> bool:
         """An arm of 0 steps is a baseline."""
         return self.settings.get("steps") != 0
@@ -58,7 +63,7 @@ class Trial:
 
     def load(self, name: str) -> mg.data.Dataset:
         """Any data by its name, at this trial's size."""
-        size = (PRESETS.get(self.settings.get("preset"), {}) | self.settings).get("size")
+        size = self.with_preset.get("size")
         return mg.data.load(self.sources.find(name), size and int(size))
 
     def count(self, n: int) -> int:

@@ -25,7 +25,7 @@ EXPERIMENT = Experiment(
     ),
     claims=[
         *rivals.CLAIMS,
-        Claim("It covers all 1,000 modes", lambda score: score("madgan", "modes") == 1_000),
+        Claim("It covers all 1,000 modes", lambda score: score("madgan", "modes") >= 1_000),
     ],
 )
 
