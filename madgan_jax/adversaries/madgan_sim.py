@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from madgan_jax.adversaries.gan import Standard, fooling_loss
+from madgan_jax.adversaries.gan import Standard, binary_cross_entropy, fooling_loss
 from madgan_jax.adversaries.turns import in_turns
 from madgan_jax.core.play import Discriminator, Play
 
@@ -35,6 +35,12 @@ class Competing(Standard):
     constraint: Literal["mean", "most-violated"] = "mean"
     similarity: Callable[[Array, Array], Array] = cosine
 
+    def discriminator_loss(self, d: Discriminator, play: Play) -> Array:
+        if play.round.shard.total >= play.round.generators.count:
+            return super().discriminator_loss(d, play)
+        # One batch cannot hold every generator, as with the paper's single pair.
+        return binary_cross_entropy(d(play.real), in_turns(d, play, play.fakes[None])[0])
+
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
         k = play.round.generators.count
         if k == 1:
@@ -44,6 +50,7 @@ class Competing(Standard):
         fakes = play.generate(z)  # [term, generator, batch, ...]
         term = np.arange(k)
         fakes = fakes[term, (term[:, None] + term) % k]  # [itself and then each rival, term, ...]
+        # In turns, as the discriminator learns them: its batch norm would see one's differently.
         logits, features = in_turns(d, play, fakes[:1])
         rival_logits, rival_features = in_turns(d, play, jax.lax.stop_gradient(fakes[1:]))
         similarity = jnp.vectorize(self.similarity, signature="(n),(n)->()")

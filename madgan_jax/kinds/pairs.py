@@ -47,7 +47,11 @@ class Pairs(Images):
             smallest_latent=lambda shape: 0,
             settings=("roll",),
         )
-        return {"unet": unet}
+        return {
+            "unet": unet,
+            "unet-masked": unet._replace(generator=nets.masked_unet),
+            "unet-whole": unet._replace(generator=nets.whole_unet),
+        }
 
     @classmethod
     def defaults(cls, problem: Problem) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from madgan_jax.adapters.linen import Chain
 from madgan_jax.core.network import Patches
 from madgan_jax.nets.layers import DCGAN_INIT, Dropout, Shape
 
@@ -31,6 +32,37 @@ def unet_generator(
     return UNet(widths, dropout, roll), UNetHead(shape[2])
 
 
+def whole_unet(shape: Shape, width: int = 64, *, roll: float = 0.0) -> nn.Module:
+    """The same as one network, so that each generator has a U-Net and a dropout mask of its own."""
+    return WholeUNet(*unet_generator(shape, width, roll=roll))
+
+
+def masked_unet(shape: Shape, width: int = 64, *, roll: float = 0.0) -> tuple[nn.Module, ...]:
+    """The same with a dropout mask for each generator, which costs each a pass of the trunk."""
+    trunk, head = unet_generator(shape, width, roll=roll)
+    # What follows an entry runs on every generator's examples, even if all entries are alike.
+    return Chain((_with_planes,)), OnPlanes(trunk), head
+
+
+class WholeUNet(nn.Module):
+    """A trunk and its last layer. Unlike a `Chain`, it is not to be split."""
+
+    trunk: nn.Module
+    head: nn.Module
+
+    def __call__(self, z: Array, image: Array, train: bool = True) -> Array:
+        return self.head(self.trunk(z, image, train))
+
+
+class OnPlanes(nn.Module):
+    """A trunk for an image that already has z among its channels."""
+
+    trunk: nn.Module
+
+    def __call__(self, image: Array, train: bool = True) -> tuple[Array, Array]:
+        return self.trunk(jnp.zeros((len(image), 0), image.dtype), image, train)
+
+
 class UNet(nn.Module):
     """All of a U-Net but its last layer. Each entry of z, if it has any, is an input channel."""
 
@@ -40,8 +72,7 @@ class UNet(nn.Module):
 
     @nn.compact
     def __call__(self, z: Array, image: Array, train: bool = True) -> tuple[Array, Array]:
-        planes = jnp.broadcast_to(z[:, None, None], (*image.shape[:3], z.shape[1]))
-        x, skips = jnp.concatenate([image, planes], -1), []
+        x, skips = _with_planes(z, image), []
         if rolls := train and self.roll:
             # In pixels of the features, which have half the image's size.
             most = jnp.rint(self.roll * jnp.array([image.shape[1:3]]) / 2).astype(int)
@@ -94,6 +125,11 @@ class PatchDiscriminator(nn.Module):
             x = Dropout(self.dropout)(x, train) if self.dropout else x
         x = _patch_convolution(x, _PATCH_FEATURES, 1, bias=False)
         return Patches(x) if self.patches else x
+
+
+def _with_planes(z: Array, image: Array) -> Array:
+    planes = jnp.broadcast_to(z[:, None, None], (*image.shape[:3], z.shape[1]))
+    return jnp.concatenate([image, planes], -1)
 
 
 def _patch_convolution(x: Array, width: int, stride: int, bias: bool) -> Array:

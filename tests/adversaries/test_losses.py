@@ -100,6 +100,24 @@ def test_madgan(saturating):
     game.check(np.mean([-np.log(d[i, :, i]) for i in range(4)]), each.mean(1).sum())
 
 
+def test_madgan_can_weigh_real_data_as_k_batches():
+    game = Game(adversaries.Identifying, k=3, real_weight=3.0)
+    d = softmax(game.score(np.stack([*game.fakes, REAL])))
+    game.check(np.mean([-np.log(d[i, :, i]) for i in (0, 1, 2, 3, 3, 3)]))
+
+
+def test_mixed_batches_change_madgan_only_under_batch_norm():
+    plain, mixed = (Game(adversaries.Identifying, k=3, mixed=own) for own in (False, True))
+    losses = plain.adversary.discriminator_loss, plain.adversary.generator_loss
+    mixed.check(*(loss(*plain.bind()) for loss in losses))
+
+
+def test_madgan_sim_shows_every_generator_to_the_discriminator_at_a_batch_of_one():
+    game = Game(adversaries.Competing, k=3)
+    game.round = game.round.replace(batch=REAL[:1])
+    game.check(cross_entropy(game.score(REAL[0]), game.score(game.fakes[:, 0])))
+
+
 def dot(left, right):
     return (left * right).sum(-1)
 
@@ -137,9 +155,12 @@ def test_madgan_sim(constraint, similarity):
     assert_close(slope, (ends[0] - ends[1]) / 2e-3, 1e-3)
 
 
-def test_madgan_sim_normalises_its_generators_together():
-    body = mg.nets.Chain((nn.BatchNorm(), Tanh()))
-    game = Game(adversaries.Competing, k=3, body=body, weight=0.0)
+@pytest.mark.parametrize(
+    ("cost", "fields"),
+    [(adversaries.Competing, {"weight": 0.0}), (adversaries.Identifying, {"mixed": True})],
+)
+def test_generators_that_take_turns_are_normalised_together(cost, fields):
+    game = Game(cost, k=3, body=mg.nets.Chain((nn.BatchNorm(), Tanh())), **fields)
 
     def loss(params):
         trial = game.round.replace(variables=game.generator._replace(params=params))
