@@ -65,6 +65,8 @@ _MADGAN_PAIRS = _MADGAN | {
     "l1": 10.0,
     "relax": 1.0,
     "roll": 0.0,
+    "mirror": True,
+    "zoom": 286 / 256,
     "infogan": {"codes": 3},
     "batch_size": 1,
     "steps": 500_000,
@@ -149,7 +151,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cesgan-cifar10-resnet": _CESGAN_RESNET | {"size": 32},
     "cesgan-cifar10-semi": _CESGAN
     | {
-        "nets": "ct-small",
+        "nets": "ct-classifier",
         "size": 32,
         "generator_width": 128,
         "discriminator_width": 128,

@@ -7,11 +7,14 @@ import pytest
 import madgan_jax as mg
 from madgan_jax import nets
 from madgan_jax.adapters import as_network
+from madgan_jax.generators.latent import Normal
+from madgan_jax.generators.mixture import Generators
 from madgan_jax.kinds import KINDS
 from madgan_jax.methods.model import Body
+from madgan_jax.nets.classifier import WeightNormalized
 from madgan_jax.nets.layers import Dropout, Maxout
 from madgan_jax.nets.residual import _halve
-from tests.toys import KEY
+from tests.toys import KEY, assert_close
 
 OWNERS = {name: kind for kind in KINDS.values() for name in kind.architectures()}
 NETS = {name: kind.architectures()[name] for name, kind in OWNERS.items()}
@@ -43,6 +46,29 @@ def test_the_papers_tables():
     residual = kernels(nets.residual_discriminator(), *shape)
     assert [k[-1] for k in residual] == [64, 64, 128, 256] + [512] * 9
     assert residual[0] == (7, 7, 3, 64)
+    classifier = kernels(nets.ct_classifier((32, 32, 3)), 32, 32, 3)
+    assert sorted(k[-1] for k in classifier) == [128] * 4 + [256] * 4 + [512]
+
+
+def test_a_weight_normalised_layer_ignores_the_length_of_its_kernel():
+    layer, x = WeightNormalized(3, 1, 1, 0), np.random.default_rng(0).normal(size=(2, 1, 1, 4))
+    params = jax.device_get(layer.init(KEY, x))["params"]
+    kernel = params["Conv_0"]["kernel"][0, 0]
+    unit = kernel / np.linalg.norm(kernel, axis=0)
+    assert_close(layer.apply({"params": params}, x), x @ unit * params["gain"][None, None, None])
+
+
+@pytest.mark.parametrize(
+    ("name", "own_masks"), [("unet", False), ("unet-masked", True), ("unet-whole", True)]
+)
+def test_which_generators_have_their_own_dropout_mask(name, own_masks):
+    z, image = np.zeros((1, 0), np.float32), np.random.default_rng(0).random((1, 4, 4, 1), "f")
+    generators = Generators(NETS[name].generator((4, 4, 1), 2), 2, Normal(0))
+    shapes = jax.eval_shape(generators.init, KEY, z, image)
+    assert ("trunk" in shapes.params) == (name != "unet-whole")
+    alike = jax.tree.map(lambda leaf: np.full(leaf.shape, 0.1, leaf.dtype), shapes)
+    first, second = jax.jit(generators.apply)(alike, KEY, z, image)[0]
+    assert np.array_equal(first, second) != own_masks
 
 
 @pytest.mark.parametrize(
