@@ -8,6 +8,7 @@ from madgan_jax.adversaries.reconstruction import L1
 from madgan_jax.core.gan import GAN
 from madgan_jax.errors import MadganError
 from madgan_jax.generators.latent import Normal, Uniform
+from madgan_jax.methods.jitter import with_jitter
 from madgan_jax.methods.model import Architecture, Body, Model, Problem, Shape
 from madgan_jax.methods.optimizers import optimizer
 from madgan_jax.methods.table import METHODS
@@ -29,7 +30,7 @@ def build(
     own = {name: getattr(model, name) for name in architecture.settings}
     l1 = L1(model.l1, model.apart, relax=model.relax, anneal=steps // 3)
     critic = {"discriminator_steps": model.discriminator_steps} if model.discriminator_steps else {}
-    return METHODS[model.method](
+    gan = METHODS[model.method](
         _split(architecture.generator(shape, model.generator_width, **own), model),
         body,
         generators=model.generators,
@@ -42,6 +43,7 @@ def build(
         precision=model.precision,
         **model.options | critic,
     )
+    return with_jitter(gan, model.mirror, model.zoom)
 
 
 def check(model: Model, architecture: Architecture, problem: Problem, given: dict) -> None:
@@ -73,6 +75,8 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
         "backbone": (architecture.has_backbone, f"on the {model.nets} nets"),
         "apart": (has_rivals, "without l1 and several generators"),
         "relax": (has_rivals or model.relax == 1, "without l1 and several generators"),
+        "mirror": (problem.family == "pairs", f"on {problem.family}"),
+        "zoom": (problem.family == "pairs" or model.zoom == 1, f"on {problem.family}"),
         **dict.fromkeys(["beta1", "beta2"], (model.optimizer == "adam", f"on {model.optimizer}")),
     }
     for name, (has_effect, reason) in effects.items():

@@ -60,6 +60,8 @@ class Model(Settings):
     apart: NonNegativeFloat = 0.0
     relax: Annotated[float, Field(ge=0, le=1)] = 1.0
     roll: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    mirror: bool = False
+    zoom: Annotated[float, Field(ge=1, le=2)] = 1.0
     precision: Literal["float32", "bfloat16"]
     options: dict[str, Any]
 

@@ -5,6 +5,7 @@ features, on which the adversary puts its head.
 """
 
 from madgan_jax.adapters.linen import Chain
+from madgan_jax.nets.classifier import ct_classifier
 from madgan_jax.nets.dcgan import (
     dcgan_discriminator,
     dcgan_generator,
@@ -21,7 +22,7 @@ from madgan_jax.nets.modulated import ModulatedGenerator
 from madgan_jax.nets.placed import coded, placed_discriminator, placed_generator
 from madgan_jax.nets.projected import ProjectedDiscriminator
 from madgan_jax.nets.residual import residual_discriminator, resnet_discriminator, resnet_generator
-from madgan_jax.nets.unet import PatchDiscriminator, unet_generator
+from madgan_jax.nets.unet import PatchDiscriminator, masked_unet, unet_generator, whole_unet
 
 __all__ = [
     "Chain",
@@ -29,9 +30,11 @@ __all__ = [
     "PatchDiscriminator",
     "ProjectedDiscriminator",
     "coded",
+    "ct_classifier",
     "dcgan_discriminator",
     "dcgan_generator",
     "fourier_discriminator",
+    "masked_unet",
     "maxout_discriminator",
     "mlp_discriminator",
     "mlp_generator",
@@ -43,4 +46,5 @@ __all__ = [
     "small_discriminator",
     "small_generator",
     "unet_generator",
+    "whole_unet",
 ]

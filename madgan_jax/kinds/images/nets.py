@@ -34,6 +34,10 @@ ARCHITECTURES = {
         lambda d: nets.dcgan_discriminator(d.shape, d.width, 5, d.norm, d.dropout),
         has_norm=True,
     ),
+    "ct-classifier": Architecture(
+        lambda shape, width: nets.dcgan_generator(shape, width, kernel=5),
+        lambda d: nets.ct_classifier(d.shape, d.width, d.dropout),
+    ),
     "resnet": Architecture(
         nets.resnet_generator, lambda d: nets.resnet_discriminator(d.shape, d.width, d.dropout)
     ),
