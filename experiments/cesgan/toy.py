@@ -10,6 +10,8 @@ PAPER = {
     for name in ("ring", "grid")
     for method in ("ct-gan", "cesgan")
 }
+# The paper's rule with a steadier distance, which it leaves open.
+PAPER |= {f"{n}-steady": PAPER[f"{n}-cesgan"] | {"selection": "steady"} for n in ("ring", "grid")}
 
 EXPERIMENT = Experiment(
     __file__,

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from madgan_jax.core import distances
+from madgan_jax.core.batch import Batch
+from madgan_jax.core.play import Round
 from madgan_jax.errors import MadganError
 
 
@@ -21,11 +23,13 @@ class SelectionState(NamedTuple):
         smallest: The smallest distance after any applied update, the paper's S*.
         excess: For each adversary, how far its candidates have lain above the reference.
         failures: For each adversary, its failures in a row, and then its steps since the drop.
+        fixed: The examples that every distance is measured on, if the rule keeps any.
     """
 
     smallest: Array
     excess: Array
     failures: Array
+    fixed: Batch | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,6 +50,8 @@ class Selection:
         rest: The steps after which a dropped auxiliary returns, if it ever does.
         optimizers: Whether all adversaries' gradients go through one optimiser state, as they are
             or scaled to unit norm, or each through its own.
+        fixed_batch: Measure every distance on this many examples, the first of the run, and on the
+            same noise. Only then can the distances of two steps be compared without sampling error.
     """
 
     distance: distances.Distance = distances.critic
@@ -55,6 +61,7 @@ class Selection:
     patience: int = 200
     rest: int | None = None
     optimizers: Literal["shared", "normalized", "separate"] = "shared"
+    fixed_batch: int | None = None
 
     def __post_init__(self) -> None:
         limits = {
@@ -62,6 +69,7 @@ class Selection:
             "memory must lie in [0, 1)": 0 <= self.memory < 1,
             "patience must be at least 1": self.patience >= 1,
             "rest must be at least 1": self.rest is None or self.rest >= 1,
+            "fixed_batch must be at least 2": self.fixed_batch is None or self.fixed_batch >= 2,
         }
         for name in ("reference", "optimizers"):
             choices = get_args(Selection.__annotations__[name])
@@ -70,12 +78,38 @@ class Selection:
             if not holds:
                 raise MadganError(message)
 
-    def init(self, adversaries: int) -> SelectionState:
-        """The state before the first step."""
-        smallest = jnp.full((), jnp.inf, jnp.float32)
+    def init(self, adversaries: int, batch: Batch | None = None) -> SelectionState:
+        """The state before the first step. A `fixed_batch` takes its shapes from `batch`."""
+
+        def room(examples: Array) -> Array:
+            return jnp.zeros((self.fixed_batch, *examples.shape[1:]), jnp.float32)
+
         return SelectionState(
-            smallest, jnp.zeros(adversaries, jnp.float32), jnp.zeros(adversaries, jnp.int32)
+            jnp.full((), jnp.inf, jnp.float32),
+            jnp.zeros(adversaries, jnp.float32),
+            jnp.zeros(adversaries, jnp.int32),
+            jax.tree.map(room, _unlabelled(batch)) if self.fixed_batch and batch else None,
         )
+
+    def judged_on(self, state: SelectionState, round: Round) -> tuple[SelectionState, Round]:
+        """The new state, and the data and the noise on which to measure this step's candidates."""
+        if self.fixed_batch is None:
+            return state, round
+        # The step at which each place is filled, and by which example. Until then it is a repeat.
+        steps, places = jnp.divmod(jnp.arange(self.fixed_batch), round.shard.total)
+
+        def filled(kept: Array, examples: Array) -> Array:
+            is_kept = jnp.expand_dims(steps < round.step, range(1, kept.ndim))
+            # The mean of equal arrays tells `shard_map` that all devices have the same.
+            new = round.shard.mean(round.shard.gather(examples)[places])
+            return jnp.where(is_kept, kept, new.astype(kept.dtype))
+
+        fixed = jax.tree.map(filled, state.fixed, _unlabelled(round.batch))
+        smallest = jnp.where(steps[-1] < round.step, state.smallest, jnp.inf)
+        whole = round.replace(
+            batch=fixed, key=jax.random.key(0), step=0 * round.step, axis_name=None
+        )
+        return state._replace(smallest=smallest, fixed=fixed), whole
 
     def active(self, state: SelectionState) -> Array:
         """Which adversaries have not been dropped."""
@@ -105,4 +139,9 @@ class Selection:
         failures = jnp.where(index == choice, 0, state.failures + failed)
         if self.rest is not None:
             failures = (failures + ~active) % (self.patience + self.rest)
-        return choice, SelectionState(jnp.fmin(state.smallest, distances[choice]), excess, failures)
+        smallest = jnp.fmin(state.smallest, distances[choice])
+        return choice, state._replace(smallest=smallest, excess=excess, failures=failures)
+
+
+def _unlabelled(batch: Batch) -> Batch:
+    return Batch(batch.real, batch.condition)

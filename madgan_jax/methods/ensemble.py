@@ -16,6 +16,7 @@ from madgan_jax.methods.model import Problem
 
 RULES = {
     "paper": Selection(),
+    "steady": Selection(distance=distances.energy, fixed_batch=256),
     "duel": Selection(
         distance=distances.log_energy, reference="core", core_probability=0.2, optimizers="separate"
     ),

@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
 
 import madgan_jax as mg
 from madgan_jax.core.play import Round
 from madgan_jax.core.shard import Shard
-from tests.toys import FAINT, KEY, assert_close, point_nets, points
+from tests.toys import FAINT, KEY, SGD, assert_close, point_nets, points
 
 BATCH = points(16) + 1
 ADAM = optax.adam(0.02)
@@ -180,6 +182,26 @@ def test_the_distance_can_be_swapped(optimizers):
         assert_close(
             optax.tree.norm(optax.tree.sub(after.generator.params, before.generator.params)), 0.1
         )
+
+
+def test_a_fixed_batch_is_the_first_examples_and_gives_one_generator_one_distance():
+    still = {"generator_optimizer": optax.sgd(0.0)}
+    gan = make(selection="steady", auxiliaries=["gan"], fixed_batch=24, **still)
+    batches, state, distances = [points(16, i) for i in range(4)], gan.init(KEY, BATCH[:2]), []
+    for i, batch in enumerate(batches):
+        state, info = gan.step(state, jax.random.key(i), batch)
+        distances.append(info["distances"][0])
+    np.testing.assert_array_equal(state.selection.fixed.real, np.concatenate(batches)[:24])
+    assert distances[0] != distances[1] == distances[2] == distances[3] == state.selection.smallest
+
+
+@pytest.mark.slow
+def test_a_fixed_batch_is_the_same_on_several_devices():
+    settings = {"selection": "steady", "auxiliaries": ["gan"], "fixed_batch": 24, **SGD}
+    whole, split = make(**settings), make(axis_name="i", **settings)
+    mesh, state = Mesh(np.array(jax.devices()), ("i",)), whole.init(KEY, BATCH)
+    step = jax.shard_map(split.step, mesh=mesh, in_specs=(P(), P(), P("i")), out_specs=P())
+    assert_close(jax.jit(step)(state, KEY, BATCH), whole.step(state, KEY, BATCH), 1e-3)
 
 
 @pytest.mark.parametrize(
