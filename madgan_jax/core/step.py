@@ -61,7 +61,7 @@ class Step(Parts):
                 adversary.init(round.replace(variables=generator, key=key))
                 for adversary, key in zip(self.adversaries, keys, strict=True)
             ),
-            selection=self.selection.init(count) if count > 1 else None,
+            selection=self.selection.init(count, round.batch) if count > 1 else None,
             classes=jnp.full(shape, 1 / math.prod(shape), jnp.float32) if shape[1] else None,
         )
         # Leaves that share a buffer could not be donated, and weak types would compile again.
@@ -138,10 +138,11 @@ class Step(Parts):
             for i in range(1, len(self.adversaries))
         ]
         adversaries, _, candidates = zip(*turns, strict=True)
+        selection, judged = self.selection.judged_on(state.selection, round.replace(key=judge_key))
         distances, current = self._judge(
-            adversaries, [c.generator for c in candidates], round.replace(key=judge_key), active
+            adversaries, [c.generator for c in candidates], judged, active
         )
-        choice, selection = self.selection.choose(state.selection, coin_key, distances, current)
+        choice, selection = self.selection.choose(selection, coin_key, distances, current)
         chosen = jax.tree.map(lambda *leaves: lax.select_n(choice, *leaves), *candidates)
         if self._separate:
             chosen = chosen._replace(optimizer=tuple(c.optimizer for c in candidates))
