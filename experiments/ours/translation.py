@@ -45,7 +45,8 @@ def _held_out(trial: Trial, run: mg.Run, count: int) -> tuple[np.ndarray, ...]:
 
 def measure(trial: Trial, run: mg.Run) -> Result:
     if not _drawing(trial):
-        return translation.measure(trial, run)
+        # Dropout is pix2pix's only source of variety. The others answer as `translate` does.
+        return {"scores": translation.scores(trial, run, dropout=trial.arm == "pix2pix")}
     _, outputs, answers = _held_out(trial, run, trial.count(500))
     # [generator, answer, input]
     errors = np.abs(outputs[:, None].astype(np.int16) - answers[None]).mean((3, 4, 5)) / 255
@@ -60,7 +61,7 @@ def measure(trial: Trial, run: mg.Run) -> Result:
 
 def draw(trial: Trial, run: mg.Run, path: Path) -> None:
     if not _drawing(trial):
-        return translation.draw(trial, run, path)
+        return translation.draw(trial, run, path, dropout=trial.arm == "pix2pix")
     inputs, outputs, answers = _held_out(trial, run, translation.SHOWN)
     return save_images(path, [inputs, *outputs, *answers])
 
