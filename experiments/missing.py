@@ -19,8 +19,7 @@ from pathlib import Path
 
 from experiments.harness import Trial
 from experiments.harness.claims import NOT_RUN, SEEDS
-from experiments.harness.experiment import RESULTS, ROOT, add_folders
-from experiments.harness.scores import Subset
+from experiments.harness.experiment import RESULTS, ROOT, add_folders, check_data
 from experiments.harness.sources import Sources
 from experiments.harness.views import markdown
 from experiments.page import experiments
@@ -97,8 +96,7 @@ def plan(
                 continue
             trials = script.trials(arm, "paper", sources, runs, {})
             try:
-                spec = trials[0].spec
-                sources.find(spec.name if isinstance(spec, Subset) else spec)
+                check_data(trials[0])
             except MadganError as error:
                 obstacles.append(str(error))
                 continue

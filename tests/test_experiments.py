@@ -3,13 +3,15 @@
 import json
 import re
 import shutil
+import subprocess
 
 import jax
 import numpy as np
 import pytest
 
-from experiments import page
+from experiments import missing, page
 from experiments.harness import Claim, views
+from experiments.harness.claims import lowest
 from experiments.harness.experiment import data_name
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
@@ -70,15 +72,62 @@ def test_seeds_together_match_seeds_alone_and_resume(tmp_path):
 @pytest.mark.parametrize(
     ("paper", "cpu", "verdict"),
     [
-        ({"a": seeds(1, 4), "b": seeds(3)}, {}, "reproduced"),
-        ({"a": seeds(1, 6), "b": seeds(3)}, {"a": seeds(1), "b": seeds(3)}, "**not reproduced**"),
-        ({"a": seeds(1)}, {"b": seeds(3)}, "not run at that scale"),
-        ({}, {"a": seeds(4), "b": seeds(3)}, "not run at that scale"),
+        ({"a": seeds(1, 2, 3), "b": seeds(4, 5, 6)}, {}, "reproduced"),
+        ({"a": seeds(4, 5, 6), "b": seeds(1, 2, 3)}, {"a": seeds(0, 0, 0)}, "**not reproduced**"),
+        ({"a": seeds(1, 2, 3), "b": seeds(2.5, 3.5, 4.5)}, {}, "no difference found"),
+        ({"a": seeds(2.5, 3.5, 4.5), "b": seeds(1, 2, 3)}, {}, "no difference found"),
+        ({"a": seeds(1), "b": seeds(4, 5, 6)}, {}, "not run at that scale"),
+        ({"a": seeds(1, 2, 3)}, {"b": seeds(4, 5, 6)}, "not run at that scale"),
     ],
 )
-def test_a_claim_is_judged_only_at_the_papers_scale(paper, cpu, verdict):
+def test_a_claim_is_judged_only_at_the_papers_scale_and_beyond_the_seeds_spread(
+    paper, cpu, verdict
+):
     claim = Claim("a beats b", lambda score: score("a", "fid") < score("b", "fid"))
     assert claim.verdict({"paper": paper, "cpu": cpu}) == verdict
+
+
+def test_one_clear_winner_refutes_a_claim_to_be_the_best():
+    claim = lowest("a is the best", "a", "abc", "fid")
+    assert claim.arms == {"a", "b", "c"}
+    assert "not reproduced" in claim.verdict({"paper": {"a": seeds(4, 5, 6), "c": seeds(1, 2, 3)}})
+    assert "not run" in claim.verdict({"paper": {"a": seeds(1, 2, 3), "c": seeds(4, 5, 6)}})
+
+
+def test_missing_runs_go_by_claims_for_the_minute():
+    a, b, c, d = (missing.Job("s", *own, None) for own in zip("abcd", (9, 5, 4, 1), strict=True))
+    assert missing.in_order([a, b, c, d], [{c}, {a}, {a}, {a}, {a, b}]) == [a, c, b, d]
+
+
+def test_missing_runs_leave_out_what_is_recorded_or_lacks_its_data(tmp_path):
+    def plan(*patterns):
+        jobs, obstacles = missing.plan(patterns, Sources(tmp_path, {}), tmp_path, tmp_path)
+        return sorted(job.name for job in jobs), obstacles
+
+    (tmp_path / "cesgan/toy").mkdir(parents=True)
+    (tmp_path / "cesgan/toy/ring-ct-gan.paper.json").write_text(json.dumps(seeds(1, 2, 3)))
+    (tmp_path / "cesgan/toy/grid-ct-gan.paper.json").write_text(json.dumps(seeds(1)))
+    assert plan("cesgan.toy:*-ct-gan") == (["cesgan.toy:grid-ct-gan"], [])
+
+    (tmp_path / "svhn").mkdir()
+    np.savez(tmp_path / "svhn/train.npz", images=np.zeros((4, 32, 32, 3), np.uint8))
+    jobs, (small, absent) = plan("madgan.features:gan", "cesgan.imagenet")
+    assert (jobs, small) == ([], "svhn has 4 examples, and the paper's has 73,257")
+    assert "--data imagenet=DATA" in absent
+    with pytest.raises(MadganError, match="matches no"):
+        plan("madgan.stack")
+
+
+def test_workers_are_stopped_when_the_time_is_up(tmp_path, monkeypatch, capsys):
+    def started(job, arguments):
+        return subprocess.Popen(["sh", "-c", job.arm])
+
+    monkeypatch.setattr(missing, "_started", started)
+    jobs = [missing.Job("s", arm, 1, tmp_path) for arm in ("exit 1", "true", "exec sleep 99", "x")]
+    assert not missing.work(jobs[:2], [], workers=2, seconds=600)
+    assert missing.work(jobs[2:], [], workers=1, seconds=0.5)
+    outcomes = [line.split(": ")[1].split(";")[0] for line in capsys.readouterr().out.splitlines()]
+    assert outcomes == ["failed", "done", "stopped"]
 
 
 def test_a_table_names_the_data_and_the_hardware():

@@ -3,7 +3,7 @@
 import functools
 
 from experiments.cesgan import budgets
-from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.harness import Experiment, cheaper, lowest, scores
 
 COSTS = ("gan", "began", "ct-gan")
 
@@ -20,10 +20,7 @@ EXPERIMENT = Experiment(
     cpu=cheaper(PAPER, **budgets.POINTS),
     measure=functools.partial(scores.by_protocol, n=2_500),
     claims=[
-        Claim(
-            "CT-GAN is the best core: the lowest reverse KL",
-            lambda score: min(COSTS, key=lambda core: score(core, "reverse_kl")) == "ct-gan",
-        )
+        lowest("CT-GAN is the best core: the lowest reverse KL", "ct-gan", COSTS, "reverse_kl")
     ],
 )
 

@@ -1,7 +1,7 @@
 """What a paper says, as a test on our results."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -29,10 +29,14 @@ class _UnknownError(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Claim:
-    """The paper's `words`, and the test of whether they hold."""
+    """The paper's `words`, and the test of whether they hold.
+
+    Any of its `parts` can refute it, even if the others have not been run.
+    """
 
     words: str
     holds: Callable[[Score], bool]
+    parts: tuple["Claim", ...] = ()
 
     def verdict(self, results: Results) -> str:
         """Only the paper's own set-up can reproduce a claim, or fail to.
@@ -50,6 +54,8 @@ class Claim:
             return {np.mean(values) + sign * np.std(values, ddof=1) for sign in (-1, 1)}
 
         answers = set(self._answers(ends, {}))
+        if any(part.verdict(results) == NOT_REPRODUCED for part in self.parts):
+            return NOT_REPRODUCED
         if None in answers:
             return NOT_RUN
         return NO_DIFFERENCE if len(answers) > 1 else REPRODUCED if all(answers) else NOT_REPRODUCED
@@ -81,3 +87,13 @@ class Claim:
                 yield None
             for value in values:
                 yield from self._answers(ends, known | {unknown.args: value})
+
+
+def lowest(words: str, arm: str, arms: Iterable[str], name: str) -> Claim:
+    """The claim that of all `arms`, this one has the lowest score."""
+    parts = tuple(
+        Claim(words, lambda score, rival=rival: score(arm, name) < score(rival, name))
+        for rival in arms
+        if rival != arm
+    )
+    return Claim(words, lambda score: all(part.holds(score) for part in parts), parts)

@@ -32,6 +32,7 @@ SHORT_RUN_RATES = {"generator_rate": 5e-4, "discriminator_rate": 5e-4}
 _SMOKE = {"steps": 2, "batch_size": 4, "generator_width": 4, "discriminator_width": 4}
 _MOST_IN_SMOKE = {"size": 16, "labels": 20, "seeds": 2}
 _FULL_SIZES = {"mnist": 60_000, "cifar10": 50_000, "svhn": 73_257, "edges2shoes": 49_825}
+_FULL_SIZES["celeba"] = 162_770  # its training split
 
 
 def cheaper(arms: Arms, own: Arms | None = None, **settings: Any) -> Arms:
@@ -48,17 +49,29 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
 
 def data_name(trial: Trial, count: int) -> str:
     """What a trial of `count` examples really trained on."""
-    spec = trial.spec
-    if isinstance(spec, Subset):
-        name = spec.name
-    elif callable(spec):
-        name = spec.__name__.replace("_", " ")
-    else:
-        name = re.sub("^pairs.*:", "", spec)
+    spec, name = trial.spec, _name(trial.spec)
     if trial.sources.stand_ins and name not in MIXTURES:
         return f"a stand-in for {name}"
     is_subset = isinstance(spec, Subset) or count < _FULL_SIZES.get(name, 0)
     return f"{name}, a subset of {count:,}" if is_subset else name
+
+
+def _name(spec: Any) -> str:
+    if isinstance(spec, Subset):
+        return spec.name
+    return spec.__name__.replace("_", " ") if callable(spec) else re.sub("^pairs.*:", "", spec)
+
+
+def check_data(trial: Trial) -> None:
+    """Refuse data that is missing, or that is only a part of what the paper's budget calls for."""
+    name = trial.spec.name if isinstance(trial.spec, Subset) else trial.spec
+    if callable(name):
+        return
+    trial.sources.find(name)
+    if trial.budget == "paper" and name == trial.spec and name in _FULL_SIZES:
+        count, full = len(trial.load(name)), _FULL_SIZES[name]
+        if count < full:
+            raise mg.MadganError(f"{name} has {count:,} examples, and the paper's has {full:,}")
 
 
 def draw_samples(trial: Trial, run: mg.Run, path: Path) -> None:
@@ -121,6 +134,7 @@ class Experiment:
     def run(self, trials: list[Trial], results: Path) -> None:
         """Train or resume one arm, then write its results and its picture."""
         first = trials[0]
+        check_data(first)
         is_small = first.spec in MIXTURES or first.with_preset.get("nets") == "small"
         together = is_small and len(trials) > 1
         runs = train_together(trials) if together else [trial.train() for trial in trials]

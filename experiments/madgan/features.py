@@ -1,7 +1,10 @@
 """MAD-GAN's Table 13: the error of a linear SVM on the discriminator's features of SVHN."""
 
+import dataclasses
+import functools
 from typing import Any
 
+import jax
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -10,9 +13,10 @@ from sklearn.svm import LinearSVC
 
 import madgan_jax as mg
 from experiments.harness import Claim, Experiment, Result, Trial, cheaper
+from madgan_jax.core.play import Round
 from madgan_jax.runs.config.labels import with_labels
 
-LABELS, DRAWS = 1_000, 3
+LABELS, DRAWS, BATCHES = 1_000, 3, 100
 PENALTIES = (3e-4, 1e-3, 3e-3, 1e-2)
 
 BASELINES = ("pixels", "untrained")
@@ -23,17 +27,35 @@ METHODS |= {
     for k in (2, 3, 4)
 }
 
-# At most ten minutes of two cores each. A step grows with k.
-_ONE = {"generator_rate": 5e-4}
-_SHARED = _ONE | {"shared_layers": -1}
+# The error follows the steps, so all take as many, on the same nets and at the same rates.
 CPU = cheaper(
-    METHODS | {"madgan-3-shared": METHODS["madgan-3"]},
-    {"gan": _ONE | {"steps": 21_000}, "madgan-3-shared": _SHARED | {"steps": 5_000}}
-    | {f"madgan-sim-{k}": _SHARED | {"steps": 7_500 // k} for k in (2, 3, 4)}
-    | {f"madgan-{k}": {"steps": 15_000 // k} for k in (2, 3, 4)},
+    METHODS,
+    {arm: {"steps": 0} for arm in BASELINES},
     data="svhn",
+    steps=5_000,
+    generator_rate=5e-4,
+    shared_layers=-1,
     discriminator_norm=True,
 )
+
+
+def with_real_statistics(trial: Trial, run: mg.Run) -> mg.Run:
+    """The run with the batch-norm statistics that its final discriminator has on real data.
+
+    The paper's authors take features in training mode, on real batches. An untrained discriminator
+    has no statistics yet, and a trained one's are of its earlier weights.
+    """
+    parts, state = run.gan.parts, run.state
+
+    @jax.jit
+    @mg.lowered
+    def after(core: Any, real: np.ndarray) -> Any:
+        round = Round(parts.generators, state.generator, real, jax.random.key(0), state.step)
+        statistics = {"discriminator": parts.adversaries[0].bind(core, round)[0].statistics()}
+        return core._replace(variables=core.variables._replace(statistics=statistics))
+
+    core = functools.reduce(after, map(trial.setup.batch, range(BATCHES)), state.adversaries[0])
+    return dataclasses.replace(run, state=state._replace(adversaries=(core,)))
 
 
 def fit(rows: np.ndarray, labels: np.ndarray) -> Any:
@@ -52,6 +74,7 @@ def fit(rows: np.ndarray, labels: np.ndarray) -> Any:
 
 def measure(trial: Trial, run: mg.Run) -> Result:
     train, test = trial.load("svhn"), trial.sources.test("svhn")
+    run = with_real_statistics(trial, run)
 
     def rows(images: np.ndarray) -> np.ndarray:
         if trial.arm == "pixels":

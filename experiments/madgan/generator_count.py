@@ -2,7 +2,7 @@
 
 import functools
 
-from experiments.harness import Claim, Experiment, cheaper, scores
+from experiments.harness import Claim, Experiment, cheaper, lowest, scores
 
 PAPER = {
     f"k{k}": {"data": "gmm1d", "preset": "madgan-gmm1d", "generators": k, "seeds": 3}
@@ -22,11 +22,7 @@ EXPERIMENT = Experiment(
         arm: f"chi2 {a * 1e6:,.0f}, KL {b}" for arm, a, b in zip(PAPER, CHI2, KL, strict=True)
     },
     claims=[
-        Claim(
-            "Four generators have the lowest KL",
-            # One better arm settles it, even if later ones have not been run.
-            lambda score: all(score("k4", "kl") <= score(arm, "kl") for arm in PAPER),
-        ),
+        lowest("Four generators have the lowest KL", "k4", PAPER, "kl"),
         Claim("Four beat one", lambda score: score("k4", "kl") < score("k1", "kl")),
     ],
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from experiments.harness import Claim
+from experiments.harness import Claim, lowest
 
 METHODS = ("gan", "wgan", "began", "gogan", "unrolled", "modereg", "infogan", "magan", "madgan")
 
@@ -20,10 +20,7 @@ def published(**scores: list[Any]) -> dict[str, str]:
 
 
 CLAIMS = [
-    Claim(
-        "MAD-GAN has the lowest KL of the nine",
-        lambda score: min(METHODS, key=lambda method: score(method, "kl")) == "madgan",
-    ),
+    lowest("MAD-GAN has the lowest KL of the nine", "madgan", METHODS, "kl"),
     Claim(
         "Its KL is below that of one generator (`gan`)",
         lambda score: score("madgan", "kl") < score("gan", "kl"),

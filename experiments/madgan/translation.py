@@ -1,6 +1,7 @@
 """MAD-GAN's Figures 6 to 8, 12 and 13: several answers to one image, against InfoGAN's."""
 
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +17,8 @@ _METHODS = {
     "infogan-separate-q": {"method": "infogan", "separate_q": True},
     "infogan-noise": {"method": "infogan", "latent_size": 1},
     "madgan-sim": {"method": "madgan-sim"},
+    "madgan-masked": {"nets": "unet-masked"},
+    "madgan-whole": {"nets": "unet-whole"},
     "madgan": {},
 }
 _HANDBAGS = {"data": "pairs:edges2handbags", "preset": "madgan-edges2handbags"}
@@ -26,32 +29,49 @@ PAPER |= {f"nights-{arm}": _NIGHTS | _METHODS[arm] for arm in ("madgan", "madgan
 PAPER_LOSS = {"l1": 10.0, "relax": 1.0, "roll": 0.0}
 """Keeps the package's default nets, and turns off what its defaults add to the paper."""
 
-CPU = cheaper(_METHODS, data="pairs-right:edges2shoes", size=32, steps=2_500, **PAPER_LOSS)
+_SHOES = {"data": "pairs-right:edges2shoes", "size": 32, "mirror": True, "zoom": 286 / 256}
+CPU = cheaper(_METHODS, steps=2_500, **_SHOES, **PAPER_LOSS)
 
 SCORED, SHOWN = 200, 10
 
 
-def answers(trial: Trial, run: mg.Run, count: int) -> tuple[np.ndarray, ...]:
-    """Held-out inputs, three answers to each, and the true images."""
+def answers(trial: Trial, run: mg.Run, count: int, dropout: bool) -> tuple[np.ndarray, ...]:
+    """Held-out inputs, the answers to each, and the true images.
+
+    With `dropout`, which the papers leave on, there are three answers, each with its own mask. They
+    come from the generators or the codes in turn.
+    """
     test = trial.sources.test(trial.spec, run.config.training.size)
     inputs, targets = np.split(test.examples[:count], [test.inputs], -1)
-    if trial.arm != "pix2pix":
+    if not dropout:
         return inputs, run.answers(inputs), targets
-    # Its only source of variety is dropout that stays on.
-    units, z = run.config.data.units, np.zeros((len(inputs), 0), np.float32)
-    apply = jax.jit(mg.lowered(run.gan.parts.generators.apply))
-    keys = jax.random.split(jax.random.key(0), 3)
-    outputs = [apply(run.state.sampled, key, z, units.unpack(inputs))[0] for key in keys]
-    return inputs, units.restore(np.concatenate(outputs)), targets
+    parts, units = run.gan.parts, run.config.data.units
+
+    @jax.jit
+    @mg.lowered
+    def answer(variables: Any, turn: int, images: np.ndarray) -> jax.Array:
+        codes = parts.adversaries[0].variations(parts.generators.latent(jax.random.key(0)))
+        z = codes[turn % len(codes)][None].repeat(len(images), 0)
+        key = jax.random.fold_in(jax.random.key(0), turn)
+        outputs, _ = parts.generators.apply(variables, key, z, units.unpack(images), train=True)
+        return outputs[turn % len(outputs)]
+
+    outputs = [answer(run.state.sampled, turn, inputs) for turn in range(3)]
+    return inputs, units.restore(np.stack(outputs)), targets
+
+
+def scores(trial: Trial, run: mg.Run, dropout: bool) -> dict[str, float]:
+    return answer_scores(*answers(trial, run, SCORED, dropout)[1:])
 
 
 def measure(trial: Trial, run: mg.Run) -> Result:
-    return {"scores": answer_scores(*answers(trial, run, SCORED)[1:])}
+    without = {"diversity_no_dropout": scores(trial, run, dropout=False)["diversity"]}
+    return {"scores": scores(trial, run, dropout=True) | without}
 
 
-def draw(trial: Trial, run: mg.Run, path: Path) -> None:
+def draw(trial: Trial, run: mg.Run, path: Path, dropout: bool = True) -> None:
     """The data is not ours to publish, so the sheet that shows it stays with the run."""
-    inputs, outputs, targets = answers(trial, run, SHOWN)
+    inputs, outputs, targets = answers(trial, run, SHOWN, dropout)
     save_images(run.path / "held-out.png", [inputs, *outputs, targets])
     save_images(path, list(outputs))
 
