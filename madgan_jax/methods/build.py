@@ -65,6 +65,7 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
         raise MadganError(f"shared_layers and code_size do not apply to the {model.nets} nets")
     costs = [method.cost for method in methods]
     has_rivals = model.l1 > 0 and model.generators > 1
+    has_sides = len(problem.shape) == 3
     effects = {
         "shared_layers": (not model.code_size, "with a code_size, which shares every layer"),
         "dropout": (any(cost.needs_dropout for cost in costs), f"on {core.name}'s discriminator"),
@@ -75,8 +76,8 @@ def check(model: Model, architecture: Architecture, problem: Problem, given: dic
         "backbone": (architecture.has_backbone, f"on the {model.nets} nets"),
         "apart": (has_rivals, "without l1 and several generators"),
         "relax": (has_rivals or model.relax == 1, "without l1 and several generators"),
-        "mirror": (problem.family == "pairs", f"on {problem.family}"),
-        "zoom": (problem.family == "pairs" or model.zoom == 1, f"on {problem.family}"),
+        "mirror": (has_sides, f"on examples of shape {problem.shape}"),
+        "zoom": (has_sides or model.zoom == 1, f"on examples of shape {problem.shape}"),
         **dict.fromkeys(["beta1", "beta2"], (model.optimizer == "adam", f"on {model.optimizer}")),
     }
     for name, (has_effect, reason) in effects.items():

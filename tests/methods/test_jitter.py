@@ -1,4 +1,4 @@
-"""Mirroring and random crops of pairs."""
+"""Mirroring and random crops of images and pairs."""
 
 import jax
 import numpy as np
@@ -6,6 +6,7 @@ from PIL import Image
 
 import madgan_jax as mg
 from madgan_jax.core.shard import Shard
+from madgan_jax.core.step import Step
 from madgan_jax.methods.jitter import jittered, with_jitter
 from tests.toys import KEY, assert_close
 
@@ -29,3 +30,22 @@ def test_each_batch_of_a_step_is_jittered_by_itself():
     seen = with_jitter(gan._replace(step=lambda state, key, batches: batches), True, 1.0)
     first, second = jax.jit(seen.step)(None, KEY, [BATCH, BATCH])
     assert not np.array_equal(first.real, second.real)
+
+
+def test_classes_stay_as_they_are():
+    classes = np.eye(64, dtype=np.float32)
+    batch = jittered(mg.Conditioned(BATCH.real, classes), KEY, Shard(64), True, 1.0)
+    assert_close(batch.condition, classes)
+    assert {tuple(row) for row in np.asarray(batch.real)[:, 0, :, 0]} == {
+        tuple(IMAGE[0]),
+        tuple(IMAGE[0, ::-1]),
+    }
+
+
+def test_the_setting_reaches_the_step_of_any_method_for_images(monkeypatch):
+    monkeypatch.setattr(Step, "__call__", lambda self, state, key, batches: batches[0].real)
+    images = np.repeat((255 * BATCH.real).astype(np.uint8), 3, -1)
+    for settings in [{"method": "gan"}, {"method": "instance", "backbone": "none"}]:
+        setup = mg.build(images, mirror=True, **settings)
+        seen = setup.gan.step(None, KEY, setup.batch(0))
+        assert len(np.unique(seen, axis=0)) == 2

@@ -78,7 +78,7 @@ def test_no_preset_holds_a_methods_setting_outside_that_methods_name():
         ("tables", {"shared_layers": 1}),
         ("images", {"shared_layers": 1, "code_size": 4}),
         ("images", {"l1": 5}),
-        ("images", {"mirror": True}),
+        ("tables", {"mirror": True}),
         ("tables", {"zoom": 1.1}),
         ("tables", {"apart": 0.1}),
         ("pairs", {"apart": 0.1, "method": "gan"}),
