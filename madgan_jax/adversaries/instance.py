@@ -77,7 +77,6 @@ class InstanceConditioned(Adversary):
         reconstruction: The weight of the error between a real example and the answer to its code,
             in the features of the body's frozen network.
         shift, colour, cutout: As in `Augmentation`.
-        mirror: Whether to train on mirrored images too, which suits neither text nor digits.
     """
 
     instance_size: int | None = 64
@@ -86,7 +85,6 @@ class InstanceConditioned(Adversary):
     shift: float = 0.0
     colour: float = 0.0
     cutout: float = 0.0
-    mirror: bool = False
 
     allows_patches = True
     fits_weights = True
@@ -180,17 +178,15 @@ class InstanceConditioned(Adversary):
     def _size(self) -> int:
         return self.instance_size or 0
 
-    def _views(self, real: Array, key: Array, shard: Shard) -> tuple[Array, Callable[..., Array]]:
-        """The real examples, perhaps mirrored, and the augmentation that is drawn for them."""
-        noise = shard.draw(key, lambda key: jax.random.uniform(key, (8,), jnp.float32, -1))
-        if self.mirror and real.ndim == 4:
-            real = jnp.where(noise[:, 7, None, None, None] < 0, real[:, :, ::-1], real)
+    def _augmenter(self, key: Array, shard: Shard) -> Callable[[Array], Array]:
+        """The augmentation that is drawn for one batch, of its real examples and its fakes."""
+        noise = shard.draw(key, lambda key: jax.random.uniform(key, (7,), jnp.float32, -1))
         augmentation = Augmentation(self.shift, self.colour, self.cutout)
-        return real, lambda images: augmentation(images, noise)
+        return lambda images: augmentation(images, noise)
 
     def _meet(self, d: Discriminator, play: Play) -> Meeting:
         shard, weights = play.round.shard, play.round.mixture_weights
-        real, augmented = self._views(play.real, play.key(), shard)
+        real, augmented = play.real, self._augmenter(play.key(), shard)
         on_real, real_maps = d.with_features(play.mark_real(augmented(real)))
         # Every so many examples draw from the prior, so that those still span the whole mixture.
         turn = shard.positions + play.round.step % shard.total
@@ -224,8 +220,7 @@ class InstanceConditioned(Adversary):
 
         def describe(variables: Variables, key: Array, block: Array) -> list[Array]:
             block = block / np.float32(127.5) - 1 if block.dtype == np.uint8 else block
-            real, augmented = self._views(block, key, Shard(len(block)))
-            return self._describe(variables, real, augmented(real))
+            return self._describe(variables, block, self._augmenter(key, Shard(len(block)))(block))
 
         count = min(len(examples), _MOST_FITTED)
         chosen = np.sort(np.random.default_rng(seed).choice(len(examples), count, replace=False))
