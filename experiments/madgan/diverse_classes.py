@@ -34,7 +34,7 @@ _SCENES = {"data": three_scenes, "size": 32, "generators": 3, "steps": 4_000}
 EXPERIMENT = Experiment(
     __file__,
     paper={"madgan": {"data": "places", "preset": "madgan-places"}},
-    cpu={"madgan": _SCENES | {"method": "madgan"}, "balanced": _SCENES},
+    cpu={method: _SCENES | {"method": method} for method in ("madgan", "balanced")},
     measure=measure,
     claims=[
         Claim(
