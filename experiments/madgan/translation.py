@@ -29,8 +29,7 @@ PAPER |= {f"nights-{arm}": _NIGHTS | _METHODS[arm] for arm in ("madgan", "madgan
 PAPER_LOSS = {"l1": 10.0, "relax": 1.0, "roll": 0.0}
 """Keeps the package's default nets, and turns off what its defaults add to the paper."""
 
-_SHOES = {"data": "pairs-right:edges2shoes", "size": 32, "mirror": True, "zoom": 286 / 256}
-CPU = cheaper(_METHODS, steps=2_500, **_SHOES, **PAPER_LOSS)
+CPU = cheaper(_METHODS, data="pairs-right:edges2shoes", size=32, steps=2_500, **PAPER_LOSS)
 
 SCORED, SHOWN = 200, 10
 
@@ -65,21 +64,22 @@ def scores(trial: Trial, run: mg.Run, dropout: bool) -> dict[str, float]:
 
 
 def measure(trial: Trial, run: mg.Run) -> Result:
-    without = {"diversity_no_dropout": scores(trial, run, dropout=False)["diversity"]}
-    return {"scores": scores(trial, run, dropout=True) | without}
+    """Every arm alike: without dropout, and with it as the papers' figures were drawn."""
+    noisy = {"diversity_with_dropout": scores(trial, run, dropout=True)["diversity"]}
+    return {"scores": scores(trial, run, dropout=False) | noisy}
 
 
-def draw(trial: Trial, run: mg.Run, path: Path, dropout: bool = True) -> None:
+def draw(trial: Trial, run: mg.Run, path: Path, dropout: bool = False) -> None:
     """The data is not ours to publish, so the sheet that shows it stays with the run."""
     inputs, outputs, targets = answers(trial, run, SHOWN, dropout)
     save_images(run.path / "held-out.png", [inputs, *outputs, targets])
     save_images(path, list(outputs))
 
 
-def more_diverse(arm: str, rival: str) -> Claim:
+def more_diverse(arm: str, rival: str, name: str = "diversity_with_dropout") -> Claim:
     return Claim(
         f"`{arm}`'s answers differ plainly, and `{rival}`'s hardly: by 3 times as much",
-        lambda score: score(arm, "diversity") >= 3 * score(rival, "diversity"),
+        lambda score: score(arm, name) >= 3 * score(rival, name),
     )
 
 
