@@ -16,6 +16,7 @@ import numpy as np
 from experiments.harness import Experiment, claims
 from experiments.harness.experiment import RESULTS, ROOT
 from experiments.harness.views import formatted, markdown
+from experiments.madgan import screen
 
 DOCS = ROOT.parent / "docs"
 _COLUMNS = 3
@@ -110,6 +111,7 @@ def render() -> dict[Path, str]:
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
     )
+    templates.globals["screen"] = screen.table
     pages = {
         DOCS / name.removesuffix(".jinja"): templates.get_template(name).render(record=record)
         for name in templates.list_templates(filter_func=lambda name: name.startswith("results"))

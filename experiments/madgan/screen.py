@@ -25,7 +25,7 @@ from jax import Array
 import madgan_jax as mg
 from experiments.harness.experiment import RESULTS, SHORT_RUN_RATES
 from experiments.harness.sources import Sources
-from experiments.harness.views import save_images
+from experiments.harness.views import markdown, over_seeds, save_images
 from madgan_jax.kinds.writers import write_bytes
 from madgan_jax.metrics.classifier import Classifier
 from madgan_jax.metrics.digits import Reader
@@ -56,6 +56,7 @@ GROUPS: dict[str, tuple[dict[str, Any], list[str]]] = {
 """For each group, its settings and its tunings."""
 
 _CHUNK, _BLOCK, _SHOWN = 100, 256, 10
+_SCORES = ("modes", "kl", "sure", "apart", "loss")
 
 
 def tuned(setup: mg.Setup, tuning: dict[str, Array]) -> mg.GAN:
@@ -120,10 +121,9 @@ def run(options: argparse.Namespace) -> None:
     init = jax.jit(setup.gan.init, compiler_options={"xla_backend_optimization_level": 0})
     step = jax.jit(jax.vmap(lambda *given: advance(setup, *given), (0, 0, None)))
     digits = jax.device_put(setup.dataset.examples.parts[:][..., 0])
-    path = options.results / FOLDER / str(options.size) / f"{options.group}.json"
+    path = _path(options.results, options.size, options.group)
     path.parent.mkdir(parents=True, exist_ok=True)
-    rows = json.loads(path.read_text()) if path.exists() else []
-    rows = [row for row in rows if (row["tuning"], row["seed"]) not in runs]
+    rows = [row for row in _recorded(path) if (row["tuning"], row["seed"]) not in runs]
     score = functools.cache(lambda: scorer(setup, options.samples))
 
     def record(name: str, seed: int, done: int, generator: Any, loss: float) -> None:
@@ -153,6 +153,31 @@ def run(options: argparse.Namespace) -> None:
                     records.append(background.submit(record, *own, done, *part))
         for future in records:
             future.result()
+
+
+def table(size: int, results: Path = RESULTS) -> str:
+    """The recorded runs at this size, each at its last scored step."""
+    lines = []
+    for group in GROUPS:
+        path = _path(results, size, group)
+        last = {(row["tuning"], row["seed"]): row for row in _recorded(path)}
+        for tuning in TUNINGS:
+            if seeds := [row for (name, _), row in sorted(last.items()) if name == tuning]:
+                first = seeds[0]
+                line = [f"`{group}`", f"`{tuning}`", first["device"].replace("cpu", "CPU")]
+                line += [f"{first[key]:,}" for key in ("batch_size", "steps", "samples")]
+                cells = (over_seeds(name, [s["scores"][name] for s in seeds]) for name in _SCORES)
+                lines.append([*line, *cells])
+    set_up = ["group", "tuning", "hardware", "batch", "steps", "samples"]
+    return markdown([*set_up, *(f"`{name}`" for name in _SCORES)], lines)
+
+
+def _path(results: Path, size: int, group: str) -> Path:
+    return results / FOLDER / str(size) / f"{group}.json"
+
+
+def _recorded(path: Path) -> list[dict[str, Any]]:
+    return json.loads(path.read_text()) if path.exists() else []
 
 
 def _stacked(trees: list[Any]) -> Any:
