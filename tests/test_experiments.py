@@ -15,6 +15,7 @@ from experiments.harness.claims import lowest
 from experiments.harness.experiment import data_name
 from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
+from experiments.madgan import screen
 from madgan_jax import MadganError
 from madgan_jax.runs.config.resolve import check
 from tests.toys import assert_close
@@ -128,6 +129,20 @@ def test_workers_are_stopped_when_the_time_is_up(tmp_path, monkeypatch, capsys):
     assert missing.work(jobs[2:], [], workers=1, seconds=0.5)
     outcomes = [line.split(": ")[1].split(";")[0] for line in capsys.readouterr().out.splitlines()]
     assert outcomes == ["failed", "done", "stopped"]
+
+
+@pytest.mark.slow
+def test_the_screen_records_each_tuning_and_shows_its_last_step(tmp_path):
+    Sources(tmp_path, {}, stand_ins=True).find("mnist")
+    options = "--tunings dcgan dcgan+real --size 8 --batch-size 4 --steps 200 --every 100"
+    folders = [f"--data={tmp_path}", f"--results={tmp_path}"]
+    screen.main(["one-layer", *options.split(), "--samples=16", *folders])
+    rows = json.loads((tmp_path / "madgan/screen/8/one-layer.json").read_text())
+    assert [row["steps"] for row in rows] == [100, 200] * 2
+    assert rows[1]["scores"]["loss"] != rows[3]["scores"]["loss"]
+    assert [line.split(" | ")[1:5] for line in screen.table(8, tmp_path).splitlines()[2:]] == [
+        [f"`{tuning}`", "CPU", "4", "200"] for tuning in ("dcgan", "dcgan+real")
+    ]
 
 
 def test_a_table_names_the_data_and_the_hardware():
