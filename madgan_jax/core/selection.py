@@ -4,7 +4,7 @@ Index 0 is the core adversary throughout, and the auxiliaries follow in the orde
 """
 
 import dataclasses
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,10 @@ from jax import Array
 
 from madgan_jax.core import distances
 from madgan_jax.core.batch import Batch
-from madgan_jax.core.play import Round
 from madgan_jax.errors import MadganError
+
+if TYPE_CHECKING:
+    from madgan_jax.core.play import Round
 
 
 class SelectionState(NamedTuple):
@@ -91,7 +93,7 @@ class Selection:
             jax.tree.map(room, _unlabelled(batch)) if self.fixed_batch and batch else None,
         )
 
-    def judged_on(self, state: SelectionState, round: Round) -> tuple[SelectionState, Round]:
+    def judged_on(self, state: SelectionState, round: "Round") -> tuple[SelectionState, "Round"]:
         """The new state, and the data and the noise on which to measure this step's candidates."""
         if self.fixed_batch is None:
             return state, round
