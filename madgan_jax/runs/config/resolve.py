@@ -35,7 +35,7 @@ _SHAPING = {
     *("method", "generators", "nets", "generator_width", "discriminator_width", "shared_layers"),
     *("code_size", "discriminator_norm", "backbone", "latent", "latent_size"),
 }
-_OF_DATA = {"classes", "flip", "mirror", "second_stage"}
+_OF_DATA = {"classes", "flip", "second_stage"}
 _FINE_TUNING = 5
 _ANEW = "choose another folder for a new run"
 
