@@ -140,9 +140,10 @@ def test_the_screen_records_each_tuning_and_shows_its_last_step(tmp_path):
     rows = json.loads((tmp_path / "madgan/screen/8/one-layer.json").read_text())
     assert [row["steps"] for row in rows] == [100, 200] * 2
     assert rows[1]["scores"]["loss"] != rows[3]["scores"]["loss"]
-    assert [line.split(" | ")[1:5] for line in screen.table(8, tmp_path).splitlines()[2:]] == [
-        [f"`{tuning}`", "CPU", "4", "200"] for tuning in ("dcgan", "dcgan+real")
-    ]
+    assert 1 <= rows[0]["scores"]["modes"] <= 16
+    caption, *_, first, second = screen.table(8, tmp_path).splitlines()
+    assert caption == "Hardware: CPU. Seeds: 1. Steps: 200."
+    assert [line.split(" | ")[1] for line in (first, second)] == ["`dcgan`", "`dcgan+real`"]
 
 
 def test_a_table_names_the_data_and_the_hardware():

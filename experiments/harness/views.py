@@ -62,7 +62,7 @@ def score_tables(results: Results, published: dict[str, str], only: Sequence[str
             rows.append(row | {"published": published.get(arm, "") * (budget == "paper")})
             if "start" in seeds[0]:
                 rows.append({"": "*untrained*"} | _cells(seeds, "start", only))
-        tables.append(_captioned(rows))
+        tables.append(captioned(rows))
     return "\n\n".join(tables)
 
 
@@ -104,7 +104,7 @@ def _set_up(budget: str, seeds: list[Result]) -> dict[str, str]:
     }
 
 
-def _captioned(rows: list[dict[str, str]]) -> str:
+def captioned(rows: list[dict[str, str]]) -> str:
     """A table without its empty columns. What all its runs share goes in a line above it."""
     runs = [row for row in rows if "steps" in row]
     shared = {key: runs[0][key] for key in _SET_UP if len({run[key] for run in runs}) == 1}

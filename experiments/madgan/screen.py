@@ -25,11 +25,9 @@ from jax import Array
 import madgan_jax as mg
 from experiments.harness.experiment import RESULTS, SHORT_RUN_RATES
 from experiments.harness.sources import Sources
-from experiments.harness.views import markdown, over_seeds, save_images
+from experiments.harness.views import captioned, over_seeds, save_images
 from madgan_jax.kinds.writers import write_bytes
-from madgan_jax.metrics.classifier import Classifier
 from madgan_jax.metrics.digits import Reader
-from madgan_jax.metrics.triples import triple_scores
 from madgan_jax.runs import devices
 
 FOLDER = Path("madgan/screen")
@@ -38,6 +36,7 @@ _DCGAN = {"generator_rate": 2e-4, "discriminator_rate": 2e-4, "beta1": 0.5, "bet
 _FAST = {"generator_rate": 1e-3, "discriminator_rate": 2e-3, "beta1": 0.0, "beta2": 0.99}
 _RATES = {"dcgan": _DCGAN, "ratio": _DCGAN | {"discriminator_rate": 1e-3}, "fast": _FAST}
 _RATES["short"] = _DCGAN | SHORT_RUN_RATES
+_RATES["short-ratio"] = _RATES["short"] | {"discriminator_rate": 2.5e-3}
 TUNINGS = {name: rates | {"real_weight": 1.0} for name, rates in _RATES.items()}
 TUNINGS |= {f"{name}+real": rates | {"real_weight": 3.0} for name, rates in _RATES.items()}
 
@@ -56,7 +55,7 @@ GROUPS: dict[str, tuple[dict[str, Any], list[str]]] = {
 """For each group, its settings and its tunings."""
 
 _CHUNK, _BLOCK, _SHOWN = 100, 256, 10
-_SCORES = ("modes", "kl", "sure", "apart", "loss")
+_SCORES = ("modes", "kl", "sure", "variety", "apart", "loss")
 
 
 def tuned(setup: mg.Setup, tuning: dict[str, Array]) -> mg.GAN:
@@ -84,32 +83,36 @@ def advance(setup: mg.Setup, state: Any, tuning: dict[str, Array], digits: Array
 def scorer(setup: mg.Setup, samples: int) -> Callable[[Any], tuple[dict[str, float], np.ndarray]]:
     """From the generators' variables to their scores, and a row of images from each.
 
-    `apart` is how far two generators' images lie apart for one z, as a share of how far one
-    generator's do for two.
+    `variety` is how far one generator's images for two z lie apart, as a share of how far two real
+    ones do. `apart` is the same for two generators' images for one z. With no `samples`, no
+    classifier is trained and no modes are counted.
     """
     source, generators = setup.dataset.source.partition(":")[2], setup.gan.parts.generators
-    reader, size = Reader.of(source, setup.dataset.examples.parts[:]), min(_BLOCK, samples)
-
-    def block(variables: Any, classifier: Any, key: Array) -> tuple[Array, ...]:
-        z = jax.vmap(generators.latent)(jax.random.split(key, size))
-        images = generators.apply(variables, key, z, train=False)[0] * 127.5 + 127.5
-        mixed = images[jnp.arange(size) % len(images), jnp.arange(size)]
-        digits = jnp.moveaxis(mixed, -1, 1).reshape(-1, *mixed.shape[1:3], 1)
-        logits = Classifier(len(reader.shares)).apply(classifier, digits)
-        between, within = (jnp.abs(images - jnp.roll(images, 1, axis)).mean() for axis in (0, 1))
-        return jax.nn.softmax(logits), between / within, images[:, :_SHOWN].astype(jnp.uint8)
+    reader = Reader.of(source, setup.dataset.examples.parts[:]) if samples else None
+    size = min(_BLOCK, samples or _BLOCK)
+    real = _distance(setup.dataset.examples[:_BLOCK].astype(np.float32), 0)
 
     @jax.jit
-    def blocks(variables: Any, classifier: Any) -> tuple[Array, ...]:
-        keys = jax.random.split(jax.random.key(0), samples // size)
-        return jax.lax.map(lambda key: mg.lowered(block)(variables, classifier, key), keys)
+    @mg.lowered
+    def generate(variables: Any, block: int) -> Array:
+        key = jax.random.fold_in(jax.random.key(0), block)
+        z = jax.vmap(generators.latent)(jax.random.split(key, size))
+        return generators.apply(variables, key, z, train=False)[0] * 127.5 + 127.5
 
     def score(variables: Any) -> tuple[dict[str, float], np.ndarray]:
-        probabilities, apart, images = jax.device_get(blocks(variables, reader.variables))
-        scores = triple_scores(probabilities.reshape(-1, 3, len(reader.shares)), reader.shares)
-        return scores | {"apart": float(apart.mean())}, images[0]
+        images = np.asarray(generate(variables, 0))
+        scores = {"variety": _distance(images, 1) / real, "apart": _distance(images, 0) / real}
+        if reader:
+            in_turns = np.arange(size) % len(images), np.arange(size)
+            blocks = [generate(variables, i)[in_turns] for i in range(samples // size)]
+            scores |= reader.score(np.concatenate(blocks), "stacked")
+        return scores, images[:, :_SHOWN].astype(np.uint8)
 
     return score
+
+
+def _distance(images: np.ndarray, axis: int) -> float:
+    return float(np.abs(images - np.roll(images, 1, axis)).mean())
 
 
 def run(options: argparse.Namespace) -> None:
@@ -158,18 +161,17 @@ def run(options: argparse.Namespace) -> None:
 def table(size: int, results: Path = RESULTS) -> str:
     """The recorded runs at this size, each at its last scored step."""
     lines = []
-    for group in GROUPS:
-        path = _path(results, size, group)
-        last = {(row["tuning"], row["seed"]): row for row in _recorded(path)}
-        for tuning in TUNINGS:
-            if seeds := [row for (name, _), row in sorted(last.items()) if name == tuning]:
-                first = seeds[0]
-                line = [f"`{group}`", f"`{tuning}`", first["device"].replace("cpu", "CPU")]
-                line += [f"{first[key]:,}" for key in ("batch_size", "steps", "samples")]
-                cells = (over_seeds(name, [s["scores"][name] for s in seeds]) for name in _SCORES)
-                lines.append([*line, *cells])
-    set_up = ["group", "tuning", "hardware", "batch", "steps", "samples"]
-    return markdown([*set_up, *(f"`{name}`" for name in _SCORES)], lines)
+    for group, tuning in itertools.product(GROUPS, TUNINGS):
+        rows = _recorded(_path(results, size, group))
+        if seeds := list({row["seed"]: row for row in rows if row["tuning"] == tuning}.values()):
+            first = seeds[0]
+            line = {"group": f"`{group}`", "tuning": f"`{tuning}`"}
+            line |= {"hardware": first["device"].replace("cpu", "CPU"), "seeds": str(len(seeds))}
+            line |= {"batch": str(first["batch_size"]), "steps": f"{first['steps']:,}"}
+            for name in filter(first["scores"].__contains__, _SCORES):
+                line[f"`{name}`"] = over_seeds(name, [seed["scores"][name] for seed in seeds])
+            lines.append(line)
+    return captioned(lines)
 
 
 def _path(results: Path, size: int, group: str) -> Path:
@@ -195,7 +197,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--batch-size", type=int, default=64)
     add("--steps", type=int, default=10_000)
     add("--every", type=int, default=1_000, help=f"steps between scores, a multiple of {_CHUNK}")
-    add("--samples", type=int, default=25_600)
+    add("--samples", type=int, default=25_600, help="to count the modes on; 0 for no count")
     add("--data", metavar="FOLDER|NAME=DATA", action="append", default=[])
     add("--results", metavar="FOLDER", type=Path, default=RESULTS)
     try:
