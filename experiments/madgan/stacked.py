@@ -9,11 +9,15 @@ PAPER = rivals.arms(data="stacked:mnist", preset="madgan-stacked-mnist")
 PAPER["infogan"] |= {"latent_size": 100}
 # Table 6 gives each generator two layers of its own, where the preset gives it one.
 PAPER["madgan-two-layers"] = PAPER["madgan"] | {"shared_layers": -2}
+# The paper gives no rates, and in `screen` a faster discriminator keeps the generators' variety.
+_RATIO = {f"{arm}-ratio": PAPER[arm] for arm in ("gan", "magan", "madgan-two-layers")}
+PAPER |= cheaper(_RATIO, discriminator_rate=1e-3)
+_SHORT_RATIO = {arm: {"discriminator_rate": 2.5e-3} for arm in _RATIO}
 
 EXPERIMENT = Experiment(
     __file__,
     paper=PAPER,
-    cpu=cheaper(PAPER, steps=8_000, batch_size=32, **SHORT_RUN_RATES),
+    cpu=cheaper(PAPER, _SHORT_RATIO, steps=8_000, batch_size=32, **SHORT_RUN_RATES),
     measure=functools.partial(scores.by_protocol, n=25_600),
     published=rivals.published(
         modes=[712, 868, 819, 672, 842, 827, 840, 700, 890],
