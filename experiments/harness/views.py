@@ -107,7 +107,7 @@ def _set_up(budget: str, seeds: list[Result]) -> dict[str, str]:
 def captioned(rows: list[dict[str, str]]) -> str:
     """A table without its empty columns. What all its runs share goes in a line above it."""
     runs = [row for row in rows if "steps" in row]
-    shared = {key: runs[0][key] for key in _SET_UP if len({run[key] for run in runs}) == 1}
+    shared = {key: runs[0].get(key) for key in _SET_UP if len({run.get(key) for run in runs}) == 1}
     keys = dict.fromkeys(key for row in runs for key in row if key != "published")
     header = [
         key
