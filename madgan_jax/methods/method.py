@@ -35,7 +35,7 @@ class Method:
         defaults: Where the method departs from the defaults of `compose` and of its cost.
         name: Its name on the command line.
         tuned: For each kind of data, where it departs from that kind's default settings.
-        prefers: The nets that it takes by default, for each kind of data that has them.
+        prefers: Its default `nets` and what goes with them, for a kind of data that has those.
         conditioned: Where it departs from its defaults when classes are a condition.
         fixed: Settings that belong to it, and so override a preset that was written for another.
         derived: From a run's steps and number of classes to the settings that follow from them.
@@ -48,7 +48,7 @@ class Method:
     _: dataclasses.KW_ONLY
     name: str = ""
     tuned: Mapping[str, Callable[[Problem], Values]] = dataclasses.field(default_factory=dict)
-    prefers: str | None = None
+    prefers: Values = dataclasses.field(default_factory=dict)
     conditioned: Values = dataclasses.field(default_factory=dict)
     fixed: Values = dataclasses.field(default_factory=dict)
     derived: Callable[[int, int], Values] = lambda steps, classes: {}

@@ -93,7 +93,6 @@ def _instance_images(problem: Problem) -> Values:
         "steps": steps,
         "instance_size": min(64, max(2, count // 16)),
         "generators": 16,
-        "latent_size": 64,
         "discriminator_norm": True,
         "generator_rate": 2e-3,
         "discriminator_rate": 1e-3,
@@ -144,7 +143,7 @@ instance = _row(
     adversaries.InstanceConditioned,
     {"generators": 16} | _trained_by(optax.adam(2e-3, b1=0.0, b2=0.99)),
     tuned={"images": _instance_images},
-    prefers="projected",
+    prefers={"nets": "projected", "latent_size": 64},
     conditioned={"instance_size": None, "generators": 1},
     unfit=("pairs",),
 )

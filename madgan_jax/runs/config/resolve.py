@@ -109,8 +109,8 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
     types = method.option_types(preset.get(method.name, {}) | known)
     given = _with_options(given, method.name, types) | {"method": method.name}
     settings = about.defaults(problem)
-    if (nets := getattr(method, "prefers", None)) in about.architectures():
-        settings["nets"] = nets
+    if (preferred := getattr(method, "prefers", {})).get("nets") in about.architectures():
+        settings |= preferred
     settings |= method.settings_for(problem, preset, inherited | given)
     if origin:
         settings |= inherited | {"steps": max(1, settings["steps"] // _FINE_TUNING)}
