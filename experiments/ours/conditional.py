@@ -4,15 +4,17 @@ from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import madgan_jax as mg
-from experiments.harness import Experiment, Result, Trial, scores
+from experiments.harness import Experiment, Result, Trial
 from experiments.harness.views import save_images
 from experiments.ours.rare_digit import DIGIT, SHARE
-from madgan_jax.data.triples import frame
-from madgan_jax.metrics.classifier import predict
 
 SAMPLES = 500  # of each class
+READ = 30_000  # images that train the classifier
 
 
 def mnist_with_few_threes(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
@@ -22,25 +24,28 @@ def mnist_with_few_threes(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
     return mnist.examples[kept], mnist.labels[kept]
 
 
+def flat(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1).astype(np.float32)
+
+
 def spacings(images: np.ndarray) -> np.ndarray:
     """The mean distance between two images, and the median from one to its nearest."""
-    distances = np.sort(cdist(*[images.reshape(len(images), -1)] * 2))[:, 1:]
+    distances = np.sort(cdist(flat(images), flat(images)))[:, 1:]
     return np.array([distances.mean(), np.median(distances[:, 0])])
 
 
 def measure(trial: Trial, run: mg.Run) -> Result:
     """Variety is a class's `spacings` over those of as many held-out images of it."""
-    reader, test, (images, labels) = (
-        scores.digit_reader(trial),
-        trial.sources.test("mnist"),
-        trial.data,
-    )
+    mnist, test, (images, labels) = trial.load("mnist"), trial.sources.test("mnist"), trial.data
+    # From the last images, so that it has seen none of the floor's.
+    reader = make_pipeline(PCA(40, random_state=0), SVC(C=5))
+    reader.fit(flat(mnist.examples[-READ:]), mnist.labels[-READ:])
 
     def score(draw: dict[int, np.ndarray]) -> dict[str, float]:
         right, variety = [], []
         for digit, own in draw.items():
             real = test.examples[test.labels == digit][: len(own)]
-            right.append(np.mean(predict(reader.variables, frame(own, None)).argmax(1) == digit))
+            right.append(np.mean(reader.predict(flat(own)) == digit))
             variety.append(spacings(own[: len(real)]) / spacings(real))
         spread, spacing = np.min(variety, 0)
         found = {

@@ -12,7 +12,7 @@ from experiments.harness.views import save_images
 from madgan_jax.tasks.image_scores import image_scores
 
 NEW, FEW = "forest", 100
-EXTRACTOR, SAMPLES = "dinov2-small-112", 300
+EXTRACTOR, SAMPLES = "dinov2-small-112", 200
 
 
 def other_scenes(trial: Trial) -> np.ndarray:
@@ -73,9 +73,8 @@ def _with_origin(trial: Trial) -> Trial:
 _FORESTS = {"data": a_hundred_forests, "size": 32}
 
 ARMS = {
-    "from-nothing": _FORESTS | {"steps": 1_000},
-    "from-nothing-short": _FORESTS | {"steps": 200},
-    "fine-tuned": _FORESTS | {"steps": 200, "init": "1000"},
+    "from-nothing": _FORESTS | {"steps": 600},
+    "fine-tuned": _FORESTS | {"steps": 120, "init": "800"},
 }
 
 EXPERIMENT = FineTuning(__file__, ARMS, measure, draw=draw)

@@ -77,8 +77,8 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 
 
 ARMS = {
-    "fields": {"data": power_law_fields, "steps": 1_500},
-    "signals": {"data": resonant_signals, "steps": 1_500},
+    "fields": {"data": power_law_fields, "steps": 800},
+    "signals": {"data": resonant_signals, "steps": 800},
 }
 
 EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)
