@@ -71,7 +71,7 @@ class Column:
             values, shares = knots.quantiles(distinct, counts, step, spacing, field.is_discrete)
         ends = float(values[0]), float(values[-1])
         is_plain = not (ranked or missing or field.is_discrete or ends[0] == ends[1])
-        is_plain &= counts.min() < knots.FEWEST  # Otherwise all its values may be codes.
+        is_plain &= int(counts.min()) < knots.FEWEST  # Otherwise all its values may be codes.
         if is_plain and _is_for_scaling(distinct, counts, step):
             scores = (np.array(ends) - present.mean()) / present.std()
             return cls(ends, tuple(scores.tolist()), ends, decimals)

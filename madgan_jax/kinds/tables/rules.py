@@ -180,7 +180,7 @@ def _orders(rows: np.ndarray, schema: Sequence[Field], amounts: list[int]) -> li
             return False
         if (rows[:_GLANCE, a] > rows[:_GLANCE, b]).any() or (rows[:, a] > rows[:, b]).any():
             return False
-        return (rows[:, a] <= rows[:, b]).sum() >= _FEWEST_ROWS
+        return int((rows[:, a] <= rows[:, b]).sum()) >= _FEWEST_ROWS
 
     pairs = [pair for pair in itertools.permutations(amounts, 2) if holds(*pair)]
     pairs = [(a, b) for a, b in pairs if a < b or (b, a) not in pairs]
@@ -199,7 +199,8 @@ def _sums(
         unused = [a for a, b in orders if b == target]
         fills = {a: float(columns[a].restore(np.zeros(1))[0]) for a in unused}
         fills = {a: columns[a].values[0] if np.isnan(fill) else fill for a, fill in fills.items()}
-        left, parts, best = own, [], (_entropy(own, fine) - _SIMPLER, 0)
+        parts: list[int] = []
+        left, best = own, (_entropy(own, fine) - _SIMPLER, 0)
         while unused and len(parts) < 8:
             options = {a: left - np.nan_to_num(rows[:, a], nan=fills[a]) for a in unused}
             unused = [a for a in unused if np.nanmean(options[a] < -fine / 2) < 0.2]

@@ -127,7 +127,7 @@ def _steered(run: Any, intervals: np.ndarray, seed: int, size: int) -> Iterator[
     steer, random = jax.jit(parts.generators.one), np.random.default_rng(seed)
     for number in itertools.count():
         key = jax.random.fold_in(jax.random.key(seed), number)
-        within = Within(parts.latents(key, _POOL * size, run.truncation), intervals)
+        within = Within(parts.latents(key, _POOL * size, run.truncation), jax.device_put(intervals))
         with jax.default_matmul_precision("highest"):
             pool = np.asarray(steer(variables, key, within, 0))
         # Resampling leaves the offspring of one row side by side.
