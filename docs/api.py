@@ -21,7 +21,7 @@ SECTIONS = {
     "Runs": "train load Run build Setup evaluate compare MadganError",
     "Tasks": "assign classify translate features project interpolate export",
     "The pure core": "compose GAN Parts State Network Selection FixedWeights LearnedWeights "
-    "Normal Uniform makers start scheduled lowered",
+    "Normal Uniform makers start scheduled lowered resnet18",
     "Batches and costs": "Batch Conditioned Labelled Patches L1 Adversary Play Round Discriminator",
 }
 

@@ -124,7 +124,7 @@ class _Model:
     @functools.cached_property
     def parents(self) -> np.ndarray:
         """Padded with one past the last slot, whose embedding is zero."""
-        most = max(1, *(len(slot.parents) for slot in self.slots))
+        most = max([1, *(len(slot.parents) for slot in self.slots)])
         padding = (len(self.slots),) * most
         return np.array([(slot.parents + padding)[:most] for slot in self.slots], np.int32)
 

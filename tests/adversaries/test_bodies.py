@@ -39,6 +39,7 @@ class Apart(adversaries.Standard):
 
 
 COSTS = [getattr(adversaries, name) for name in adversaries.__all__ if "Adversary" not in name]
+COSTS.remove(adversaries.Likelihood)  # It takes only its own generator.
 SETTINGS = {adversaries.Classifying: {"consistency": 0}}
 
 

@@ -53,7 +53,7 @@ def test_each_part_draws_its_own_numbers():
 @pytest.mark.parametrize(
     ("network", "message"),
     [
-        (np.tanh, r"Linen module or mg.Network\(init, apply\), not a ufunc"),
+        (np.tanh, r"or a pair \(init, apply\), not a ufunc"),
         (Hidden, "not the class Hidden"),
         (mg.Network(lambda key, x: {"w": 1.0}, None), 'a dictionary, such as {"params"'),
         (mg.Network(lambda key, x: {"params": {}}, lambda v, k, x, **_: x), "output, statistics"),

@@ -42,8 +42,15 @@ def test_every_preset_resolves(preset, sources, madgan, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("kind", ["tables", "images", "fields"])
-@pytest.mark.parametrize("method", mg.METHODS)
+@pytest.mark.parametrize(
+    ("method", "kind"),
+    [
+        (name, kind)
+        for name, method in mg.METHODS.items()
+        for kind in ("tables", "images", "fields")
+        if KINDS[kind].family not in getattr(method, "unfit", ())
+    ],
+)
 def test_every_method_is_built_again_from_its_stored_settings(method, kind, sources):
     setup = mg.build(sources[kind], method=method, labels=2 if method == "ct-semi" else None)
     stored = Config.parse(setup.config.text.encode(), "the config")

@@ -74,12 +74,18 @@ def test_which_generators_have_their_own_dropout_mask(name, own_masks):
 @pytest.mark.parametrize(
     ("name", "shape"),
     [("dcgan", (side, side, 3)) for side in (1, 32, 128, 256)]
-    + [(name, (3,) if kind.family == "tables" else (28, 45, 1)) for name, kind in OWNERS.items()],
+    + [
+        (name, (3,) if kind.family == "tables" else (28, 45, 1))
+        for name, kind in OWNERS.items()
+        if name != "autoregressive"
+    ],  # That one is made for a table.
 )
 def test_a_pair_fits_the_data(name, shape):
     pair, real = NETS[name], np.zeros((2, *shape), np.float32)
     gan = mg.madgan(
-        pair.generator(shape, 4), pair.discriminator(Body(shape, 4, True, 0.5, True, 3))
+        pair.generator(shape, 4),
+        pair.discriminator(Body(shape, 4, True, 0.5, True, 3)),
+        latent=pair.smallest_latent(shape),
     )
     condition = real if OWNERS[name].family == "pairs" else None
     state = jax.eval_shape(gan.init, KEY, real if condition is None else mg.Conditioned(real, real))

@@ -24,7 +24,7 @@ def test_the_folder(table_run):
     config = json.loads((table_run.path / "config.json").read_text(encoding="utf-8"))
     assert config["format"] == 2
     assert {"jax", "flax", "optax"} <= config["versions"].keys()
-    assert config["model"]["options"] == {"saturating": False}
+    assert config["model"]["options"] == {"saturating": False, "real_weight": 1, "mixed": False}
     rows = Folder(table_run.path).read_log()
     assert [row["step"] for row in rows] == [4, 8, 12]
     assert all(0 < time.time() - row["time"] < 3600 for row in rows)
