@@ -105,13 +105,14 @@ def test_a_condition_reaches_both_networks():
     np.testing.assert_allclose(samples.reshape(16, 2).mean(0), [-1, 1], atol=0.35)
 
 
-# ct-semi's generator matches features, of which these nets have fewer than pixels.
+# ct-semi's generator matches features, of which these nets have fewer than pixels; autoregressive
+# is for tables.
 @pytest.mark.parametrize(
     "name",
     [
         pytest.param(name, marks=() if name in ("balanced", "madgan") else pytest.mark.slow)
         for name in mg.METHODS
-        if name != "ct-semi"
+        if name not in ("ct-semi", "autoregressive")
     ],
 )
 def test_every_method_learns_images(name):

@@ -38,6 +38,7 @@ def test_any_shape_has_nets_and_comes_back_whole(shape, seen):
     assert samples.shape == (5, *seen)
 
 
+@pytest.mark.slow
 def test_signals_train_and_every_command_keeps_their_units(tmp_path, madgan, refusal):
     signals = RANDOM.normal([0.002, -500, 7], [1e-4, 30, 0], (12, 18, 3)).astype(np.float32)
     np.save(data := tmp_path / "signals.npy", signals)

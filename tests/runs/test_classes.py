@@ -37,7 +37,7 @@ def test_a_class_is_sampled_by_its_name_and_the_run_resumes(tmp_path, madgan, re
     "method",
     [
         name if name == "instance" else pytest.param(name, marks=pytest.mark.slow)
-        for name in sorted(mg.METHODS.keys() - {"ct-semi"})
+        for name in sorted(mg.METHODS.keys() - {"ct-semi", "autoregressive"})
     ],
 )
 def test_every_method_takes_classes_with_its_default_nets(method):

@@ -92,6 +92,7 @@ def test_evaluate_any_data(table_run, image_run, madgan, refusal):
     assert "trained on an array" in refusal("evaluate", image_run.path)
 
 
+@pytest.mark.slow
 def test_evaluate_stacked_with_a_classifier_that_is_trained_once(tmp_path, monkeypatch):
     labels = np.arange(90) % 3
     images = np.random.default_rng(0).integers(20, size=(90, 4, 4)) + 100 * labels[:, None, None]
