@@ -40,7 +40,10 @@ def draw(trial: Trial, run: mg.Run, path: Path) -> None:
 
 
 _GAN = {"method": "gan", "discriminator_norm": True, "generator_rate": 5e-4}
-ARMS = {"gan": {"data": mnist_with_few_threes} | _GAN, "balanced": {"data": mnist_with_few_threes}}
+ARMS = {
+    "gan": {"data": mnist_with_few_threes} | _GAN,
+    "balanced": {"data": mnist_with_few_threes, "method": "balanced"},
+}
 
 EXPERIMENT = Experiment(__file__, ARMS, measure, draw=draw)
 

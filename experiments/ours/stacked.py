@@ -15,6 +15,7 @@ SAMPLES = 25_600
 
 _FAST = {"generator_rate": 1.5e-3, "discriminator_rate": 1.5e-3}
 _SLOW = {"generator_rate": 5e-4, "discriminator_rate": 1e-3}
+_BALANCED = {"method": "balanced"}
 _NORM = {"discriminator_norm": True}
 
 _RIVALS = {
@@ -34,13 +35,13 @@ _WITHOUT = {
 
 ARMS = {
     "default": {},
-    "balanced": {"steps": 15_000},
+    "balanced": _BALANCED | {"steps": 15_000},
     **{
         f"{method}-{speed}": {"method": method} | settings | rates
         for method, settings in _RIVALS.items()
         for speed, rates in [("fast", _FAST), ("slow", _SLOW)]
     },
-    **{f"without-{part}": {"steps": 7_500} | own for part, own in _WITHOUT.items()},
+    **{f"without-{part}": _BALANCED | {"steps": 7_500} | own for part, own in _WITHOUT.items()},
 }
 
 

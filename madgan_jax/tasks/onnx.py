@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend import core
@@ -19,7 +20,7 @@ def to_onnx(generate: Callable[..., Any], z: np.ndarray, generator: np.ndarray) 
     """The model's file, for any batch size, once ONNX Runtime agrees with JAX on these inputs."""
     inputs, generate = {"z": z, "generator": generator}, _inlined(generate)
     expected = jax.jit(generate)(z, generator)
-    with _silenced():
+    with _contained():
         try:
             import jax2onnx
             import onnxruntime
@@ -73,11 +74,16 @@ def _set_strides(model: Any, program: Any) -> None:
 
 
 @contextlib.contextmanager
-def _silenced() -> Iterator[None]:
-    """jax2onnx logs a traceback for each of its plugins whose library does not import."""
-    before = logging.root.manager.disable
+def _contained() -> Iterator[None]:
+    """Keep jax2onnx's side effects from the caller's process.
+
+    It logs a traceback for each of its plugins whose library does not import, and replaces
+    `jnp.cumsum` for good with a function that takes no positional axis.
+    """
+    before, cumsum = logging.root.manager.disable, jnp.cumsum
     logging.disable(logging.WARNING)
     try:
         yield
     finally:
         logging.disable(before)
+        jnp.cumsum = cumsum

@@ -101,6 +101,7 @@ def test_a_file_makes_the_samples_in_another_process(suffix, cases, tmp_path):
         assert len(np.unique(made.samples, axis=0)) == 20
         path = mg.export(run, tmp_path / f"{case}{suffix}")
         np.savez(f"{path}.npz", z=made.z, **made._asdict())
+    assert jax.numpy.cumsum(np.ones((1, 2)), 1).tolist() == [[1, 2]]  # A converter may replace it.
     names = [case + suffix for case in cases]
     subprocess.run([sys.executable, "-c", ELSEWHERE, *names], cwd=tmp_path, check=True)
     content = (tmp_path / names[0]).read_bytes()
