@@ -62,7 +62,7 @@ class _Values:
 
     def _results(self, equation: Any, inputs: tuple[int, ...]) -> list[int]:
         name, params = equation.primitive.name, equation.params
-        if equation.effects:
+        if equation.effects or not (name in _CALLS or _is_hashable(params)):
             return [self.fresh() for _ in equation.outvars]
         if name not in _CALLS:
             operation = (equation.primitive, *sorted(params.items()), *inputs)
@@ -74,6 +74,14 @@ class _Values:
         if name == "custom_jvp_call":  # Its derivative is not that of its body.
             return [self._known[body.debug_info.func_src_info, result] for result in results]
         return results
+
+
+def _is_hashable(params: dict[str, Any]) -> bool:
+    try:
+        hash(tuple(params.values()))
+    except TypeError:  # JAX 0.7.2 keeps a list in those of `custom_vjp`.
+        return False
+    return True
 
 
 def _used(equations: list[Any], outputs: list[Any]) -> list[Any]:
