@@ -22,6 +22,7 @@ _FEWEST_FOR_CUDNN = 32
 
 def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
     """`lax.dot_general_p`, on bfloat16 operands if `narrow`, and otherwise in full precision."""
+    lhs, rhs = jnp.asarray(lhs), jnp.asarray(rhs)  # JAX 0.7.2's constants lack an array's methods.
     (summed, _), (batched, _) = params["dimension_numbers"]
     inner, batch = (math.prod(lhs.shape[i] for i in axes) for axes in (summed, batched))
     is_thin = min(lhs.size, rhs.size) < _THINNEST * inner * batch or inner < _THINNEST
@@ -39,6 +40,7 @@ def dot(lhs: Array, rhs: Array, *, narrow: bool, **params: Any) -> Array:
 
 def convolution(lhs: Array, rhs: Array, *, narrow: bool, backend: str, **params: Any) -> Array:
     """`lax.conv_general_dilated_p`: matrix products where they are faster, else XLA's own."""
+    lhs, rhs = jnp.asarray(lhs), jnp.asarray(rhs)
     dtype = params["preferred_element_type"] or lhs.dtype
     operands = jnp.dtype(jnp.bfloat16) if narrow and _may_narrow(lhs, rhs, params) else lhs.dtype
     precision = _precision(lhs, rhs, params) if operands == lhs.dtype else None

@@ -245,3 +245,8 @@ def mapped(function):
 def test_the_rewrite_reaches_into_maps_and_other_bodies(function):
     assert_agrees(function, normal(8, 3))
     assert precisions(lowered(function), normal(8, 3)) == {"HIGHEST"}
+
+
+def test_a_kernel_may_be_a_constant():
+    kernel = np.asarray(normal(2, 3, 3, 3))
+    assert_agrees(lambda x: lax.conv(x, kernel, (1, 1), "SAME"), normal(2, 3, 5, 5))
