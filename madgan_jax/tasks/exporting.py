@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import jax.export
 import numpy as np
 from jax import Array
 from jax.interpreters.partial_eval import dce_jaxpr_consts
