@@ -34,3 +34,8 @@ def Labelled(real: Array, examples: Array, labels: Array) -> Batch:
 def as_batch(batch: Batch | Array) -> Batch:
     """The record for a batch that may be a bare array."""
     return batch if isinstance(batch, Batch) else Batch(batch)
+
+
+def as_batches(batch: Batch | Array | list[Batch | Array]) -> list[Batch]:
+    """The records for what a step is given: one batch, or a list of them."""
+    return list(map(as_batch, batch if isinstance(batch, list) else [batch]))

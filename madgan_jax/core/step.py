@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from madgan_jax.core.batch import Batch, as_batch
+from madgan_jax.core.batch import Batch, as_batch, as_batches
 from madgan_jax.core.network import Variables
 from madgan_jax.core.optimizers import descend, initial_state
 from madgan_jax.core.parts import Parts
@@ -84,7 +84,7 @@ class Step(Parts):
             With auxiliaries it also has the "choice" and, for each adversary, its candidate's
             "distances" (0 once dropped) and whether it is still "active".
         """
-        batches = list(map(as_batch, batch if isinstance(batch, list) else [batch]))
+        batches = as_batches(batch)
         return self._compiled(self.axis_name or ambient_axis(), state, key, batches)
 
     @functools.cached_property

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from madgan_jax.core.batch import Batch, as_batch
+from madgan_jax.core.batch import Batch, as_batches
 from madgan_jax.core.gan import GAN
 from madgan_jax.core.shard import Shard, ambient_axis
 from madgan_jax.core.state import Info, State
@@ -39,7 +39,7 @@ def with_jitter(gan: GAN, mirror: bool, zoom: float) -> GAN:
         return gan
 
     def step(state: State, key: Array, batch: Any) -> tuple[State, Info]:
-        batches = list(map(as_batch, batch if isinstance(batch, list) else [batch]))
+        batches = as_batches(batch)
         shard = Shard(len(batches[0].real), gan.parts.axis_name or ambient_axis())
         key, *keys = jax.random.split(key, 1 + len(batches))
         both = zip(batches, keys, strict=True)
