@@ -76,6 +76,17 @@ def agreement_loss(first: Logits, second: Logits, weights: Array, shard: Shard) 
     return -(targets * second.log_posterior(weights)).sum(1).mean()
 
 
+def near_missed(real: Array, excess: Array, fakes: Array, is_own: Array, otherwise: Array) -> Array:
+    """A point near the real one with the most `excess`, if any has some.
+
+    It lies as far off as a fake of one generator, whose fakes `is_own` marks, does from their mean.
+    So the state holds no real point, and that generator's spread still reaches it.
+    """
+    mean = (is_own[:, None] * fakes).sum(0) / is_own.sum().clip(1)
+    point = real[excess.argmax()] + fakes[is_own.argmax()] - mean
+    return jnp.where((excess.max() > 0) & (is_own.sum() > 1), point, otherwise)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Balancing(Adversary):
     """The discriminator divides the data among the generators, and judges each against its part.
@@ -169,7 +180,7 @@ class Balancing(Adversary):
         if self.agreement:
             gap = agreement_loss(real, Logits.of(others[1]), weights, play.round.shard)
             loss += self.agreement * jnp.minimum(1, play.round.step / _AGREEMENT_RAMP) * gap
-        self._remember(play, *lax.stop_gradient((real, fake)), makers)
+        self._remember(play, *lax.stop_gradient((real, fake, fakes)), makers)
         return loss
 
     def generator_loss(self, d: Discriminator, play: Play) -> Array:
@@ -216,7 +227,9 @@ class Balancing(Adversary):
         offsets = play.noise(lambda key: jax.random.uniform(key, (2,), jnp.float32, minval=-1))
         return shifted(examples, self.shift * min(examples.shape[1:3]) * offsets)
 
-    def _remember(self, play: Play, real: Logits, fake: Logits, makers: Array) -> None:
+    def _remember(
+        self, play: Play, real: Logits, fake: Logits, fakes: Array, makers: Array
+    ) -> None:
         """Keep what `rebalance` and `report` need of this batch."""
         memory, shard, weights = play.memory, play.round.shard, play.round.mixture_weights
         made = jax.nn.one_hot(makers, len(weights), dtype=jnp.float32)
@@ -235,11 +248,11 @@ class Balancing(Adversary):
             shard.mean((responsibilities * (excess > 0)[:, None]).mean(0)) / self.move_every
         )
 
-        # The latest missed example in the part of the generator that misses the most.
-        theirs = jnp.where(responsibilities.argmax(1) == memory["missed"].argmax(), excess, 0)
-        most = shard.gather(theirs.max()[None])
-        example = shard.gather(play.real[theirs.argmax()][None])[most.argmax()]
-        memory["example"] = shard.mean(jnp.where(most.max() > 0, example, memory["example"]))
+        if play.real.ndim == 2:  # Only generators of points have a centre to move.
+            source = memory["missed"].argmax()
+            theirs = jnp.where(responsibilities.argmax(1) == source, excess, 0)
+            found = map(shard.gather, (play.real, theirs, fakes, makers == source))
+            memory["example"] = shard.mean(near_missed(*found, otherwise=memory["example"]))
 
         def predictions(scores: Array, posterior: Array) -> Array:
             is_real = jax.nn.sigmoid(scores)[:, None]

@@ -11,6 +11,7 @@ import numpy as np
 
 _CELLS_PER_GAUSSIAN = 4
 _EM_STEPS = 20
+_FEWEST_POINTS = 5  # The centre of fewer would give them away.
 
 
 class GMM(NamedTuple):
@@ -51,7 +52,8 @@ def fit(points: np.ndarray, most: int, seed: int = 0) -> GMM:
     moments = _merged(moments, most, prior)
     if len(moments) > 1:
         responsibilities = _em(points, moments, prior).T
-        moments = np.stack([lifted.T * r @ lifted for r in responsibilities if r.sum() > 0.5])
+        fewest = min(_FEWEST_POINTS - 0.5, responsibilities.sum(1).max())
+        moments = np.stack([lifted.T * r @ lifted for r in responsibilities if r.sum() >= fewest])
     return _from_moments(moments, prior)
 
 

@@ -218,6 +218,11 @@ class Kind(Settings):
             raise MadganError(f"data frames are for tables, not {self.noun}")
         return samples
 
+    @property
+    def interval(self) -> int:
+        """By default, pictures and checkpoints lie at least about so many steps apart."""
+        return 1
+
     def usual_method(self, dataset: Dataset) -> str:
         """The default method for this data."""
         return self.method

@@ -58,11 +58,6 @@ def _autoregressive_tables(problem: Problem) -> Values:
     }
 
 
-def _seldom(steps: int, classes: int) -> Values:
-    """Where a picture and a checkpoint take as long as hundreds of steps."""
-    return dict.fromkeys(["sample_every", "checkpoint_every"], 1000 * max(1, steps // 10_000))
-
-
 def _balanced_images(problem: Problem) -> Values:
     # A discriminator memorises a small set unless it is augmented.
     augmented = {"shift": 0.1, "agreement": 0.5} if problem.examples < 20_000 else {}
@@ -151,7 +146,6 @@ autoregressive = _row(
     "autoregressive",
     adversaries.Likelihood,
     tuned={"tables": _autoregressive_tables},
-    derived=_seldom,
     unfit=("images", "pairs"),
 )
 madgan = _row("madgan", adversaries.Identifying, {"generators": 3})

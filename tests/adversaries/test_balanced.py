@@ -93,6 +93,8 @@ def test_training_finds_a_mode_that_the_start_did_not_see():
     assert np.mean(abs(gan.sample(state, KEY, 4000) - 2) < 0.5) == pytest.approx(0.2, abs=0.03)
     assert gan.step.posterior(state, np.array([[0.0], [2.0]])).argmax(1).tolist() == [0, 1]
     assert_close(info["weights"].sum(1), np.ones(500))
+    centre = state.generator.statistics["heads"]["place"]["gmm"].centre[1]
+    assert not np.isin([centre, state.adversaries[0].memory["example"]], batches).any()
 
 
 def test_agreement_is_least_for_equal_views_and_does_not_reward_a_monopoly():

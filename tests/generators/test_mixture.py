@@ -71,6 +71,13 @@ SIDES = np.where(np.arange(200)[:, None] < 160, -1, 1) + 0.1 * points(200)
 
 
 @pytest.mark.usefixtures("x64")
+def test_no_gaussian_stands_on_a_few_rows():
+    rows = np.random.default_rng(0).normal(0, 0.01, (400, 2))
+    rows[:2] += 3
+    rows[2:8] -= 3
+    assert_close(gmm.fit(rows, 8).centres, np.array([[0, 0], [-3, -3]]), 0.02)
+
+
 def test_the_start_sets_the_weights_only_where_they_are_learned():
     for method, weights in [(mg.balanced, [0.8, 0.2, 0]), (mg.began, [1 / 3] * 3)]:
         gan, state = placed(method)

@@ -102,6 +102,10 @@ class Tables(Kind):
             "precision": "float32",
         }
 
+    @property
+    def interval(self) -> int:
+        return 1000 if self.mixed else 1  # Its picture takes as long as hundreds of steps.
+
     def usual_method(self, dataset: Dataset) -> str:
         return "autoregressive" if self.mixed else self.method
 

@@ -271,7 +271,7 @@ def _intervals(about: Kind, model: Model | None, gan: GAN | None) -> Callable[[V
     def intervals(settings: Values) -> Values:
         most = min(200, 4e6 / (values * settings["batch_size"]))
         log_every = settings.get("log_every") or _round_down(most)
-        often = log_every * _round_down(settings["steps"] / log_every / 10)
+        often = log_every * _round_down(max(settings["steps"] / 10, about.interval) / log_every)
         return dict(zip(INTERVALS, (log_every, often, often), strict=True))
 
     return intervals
