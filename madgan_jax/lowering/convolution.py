@@ -22,6 +22,7 @@ WIDE = 64
 
 # Winograd's filters pay for transforming the kernel from this many outputs for each weight, and for
 # their many small operations, which are slow to compile, from this many products for each tap.
+# Both are for bfloat16. Products of wider numbers take longer, and so pay sooner.
 FEWEST_ROWS, LEAST_WORK = 512, 2**25
 
 
@@ -149,6 +150,7 @@ def _lowering(
 ) -> Banded | Winograd:
     axes = list(axes)
     rows = batch * math.prod(axis.coarse for axis in axes)
+    rows *= jnp.dtype(storage.dtype).itemsize // 2
     minimal = rows >= FEWEST_ROWS and rows * math.prod(channels) >= LEAST_WORK
     is_strided = any(axis.stride > 1 for axis in axes)  # A band would rearrange the whole kernel.
     if min(channels) >= WIDE and (minimal or is_strided) and all(a.dilation == 1 for a in axes):

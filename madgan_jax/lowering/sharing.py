@@ -62,7 +62,7 @@ class _Values:
 
     def _results(self, equation: Any, inputs: tuple[int, ...]) -> list[int]:
         name, params = equation.primitive.name, equation.params
-        if equation.effects or not (name in _CALLS or _is_hashable(params)):
+        if _has_effects(equation) or not (name in _CALLS or _is_hashable(params)):
             return [self.fresh() for _ in equation.outvars]
         if name not in _CALLS:
             operation = (equation.primitive, *sorted(params.items()), *inputs)
@@ -76,6 +76,11 @@ class _Values:
         return results
 
 
+def _has_effects(equation: Any) -> bool:
+    """JAX marks a sum over devices with an effect that only names their axis."""
+    return any(type(effect).__name__ != "NamedAxisEffect" for effect in equation.effects)
+
+
 def _is_hashable(params: dict[str, Any]) -> bool:
     try:
         hash(tuple(params.values()))
@@ -87,7 +92,7 @@ def _is_hashable(params: dict[str, Any]) -> bool:
 def _used(equations: list[Any], outputs: list[Any]) -> list[Any]:
     live, kept = set(map(id, outputs)), []
     for equation in reversed(equations):
-        if equation.effects or not live.isdisjoint(map(id, equation.outvars)):
+        if _has_effects(equation) or not live.isdisjoint(map(id, equation.outvars)):
             live.update(map(id, equation.invars))
             kept.append(equation)
     return kept[::-1]

@@ -57,3 +57,13 @@ def test_effects_all_happen():
     mg.lowered(twice)(X)
     jax.effects_barrier()
     assert len(calls) == 2
+
+
+def test_equal_sums_over_devices_are_merged_too():
+    def twice(x):
+        return tuple(jax.lax.psum(x, "i") @ X for _ in range(2))
+
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
+    mapped = jax.shard_map(mg.lowered(twice), mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P())
+    assert str(jax.make_jaxpr(mapped)(X)).count("dot_general") == 1
+    assert_close(mapped(X), (X.sum(0, keepdims=True) @ X,) * 2)
