@@ -6,6 +6,9 @@ import optax
 import pytest
 
 import madgan_jax as mg
+from experiments.speed.measure import random_table
+from experiments.speed.state_arrays import state_arrays
+from madgan_jax.core.likelihood import Observed
 from madgan_jax.core.play import Round
 from madgan_jax.kinds import KINDS
 from madgan_jax.methods.model import Body
@@ -13,6 +16,7 @@ from tests.toys import FAINT, KEY
 
 torch = pytest.importorskip("torch")
 torch_steps = pytest.importorskip("experiments.speed.torch_steps")
+torch_defaults = pytest.importorskip("experiments.speed.torch_defaults")
 
 
 def layers(params):
@@ -119,3 +123,48 @@ def test_losses_and_gradients(method, nets, monkeypatch):
         )
     assert_same(d_loss, layers(d_gradient), critic, losses[0])
     assert_same(g_loss, generator_layers(g_gradient), theirs.generator, losses[1])
+
+
+def loaded(kind, setup):
+    """A state that is off its symmetric start, and PyTorch's step from it."""
+    state, random = setup.init(), np.random.default_rng(0)
+    shake = lambda x: x + random.normal(0, 0.03, x.shape).astype(np.float32)  # noqa: E731
+    generator = state.generator._replace(params=jax.tree.map(shake, state.generator.params))
+    state = state._replace(generator=generator)
+    return state, kind(setup.config.model.model_dump(), state_arrays(setup, state))
+
+
+def test_the_gradient_of_a_tables_likelihood(tmp_path):
+    setup = mg.build(random_table(tmp_path / "a.csv", 500, 6), generator_width=8)
+    (state, theirs), rows = loaded(torch_defaults.Autoregressive, setup), setup.batch(0)
+
+    def loss(params):
+        variables = state.generator._replace(params=params)
+        each, _ = setup.gan.parts.generators.apply(variables, KEY, Observed(rows))
+        return -each.mean() / 6
+
+    theirs.loss(torch.tensor(np.array(rows))).backward()
+    for name, gradient in jax.jit(jax.grad(loss))(state.generator.params)["heads"].items():
+        np.testing.assert_allclose(gradient[0], theirs.g[name].grad, atol=2e-4, err_msg=name)
+
+
+@pytest.mark.slow
+def test_the_losses_on_photographs():
+    images = np.random.default_rng(0).integers(256, size=(64, 32, 32, 3), dtype=np.uint8)
+    plain = {"shift": 0, "colour": 0, "cutout": 0, "generators": 1, "precision": "float32"}
+    setup = mg.build(images, generator_width=4, discriminator_width=2, batch_size=4, **plain)
+    (state, theirs), real = loaded(torch_defaults.Instance, setup), setup.batch(0)
+    parts, (own,) = setup.gan.parts, state.adversaries
+
+    @jax.jit
+    def ours():
+        round = Round(parts.generators, state.generator, real, KEY, state.step, None, state.weights)
+        (adversary,) = parts.adversaries
+        d_loss, g_loss = adversary.update(own, round)[1], adversary.generator_objective(own, round)
+        return adversary.bind(own, round)[1].z, d_loss, g_loss[0]
+
+    z, *losses = ours()
+    zeros = torch.zeros(4, 2, dtype=torch.long)
+    *maps, given = theirs.meet(channels_first(real), channels_first(z), zeros[:, 0], zeros)
+    expected = [theirs.discriminator_loss(given, *maps), theirs.generator_loss(given, *maps)]
+    np.testing.assert_allclose(losses, [loss.item() for loss in expected], rtol=1e-3)

@@ -1,6 +1,6 @@
 """`madgan train` against PyTorch, in alternation, on whatever device is there.
 
-    python -m experiments.speed [PRESET ...] [--rounds N] [--torch-python PATH]
+    python -m experiments.speed [WORKLOAD ...] [--rounds N] [--torch-python PATH]
 
 The first round tries each side's precisions, then PyTorch's other modes in its faster one. Later
 rounds repeat each side's fastest.
@@ -8,6 +8,7 @@ rounds repeat each side's fastest.
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -17,11 +18,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from experiments.speed.measure import launch, random_images, time_training
-from madgan_jax import data
+import madgan_jax as mg
+from experiments.speed.measure import launch, random_images, random_table, time_training
+from experiments.speed.state_arrays import state_arrays
 
 # The steps between rows of the log, on a CPU and on a GPU. A measurement lasts `ROWS` rows.
 WORKLOADS = {
+    "photographs-32": (10, 50),
+    "photographs-64": (5, 50),
+    "mixed-table": (200, 200),
     "madgan-gmm1d": (200, 200),
     "madgan-stacked-mnist": (20, 50),
     "madgan-svhn": (5, 50),
@@ -46,30 +51,46 @@ print(json.dumps({"platform": device.platform, "kind": device.device_kind, "rate
 """
 
 
-def compare(
-    preset: str, on_gpu: bool, options: argparse.Namespace, scratch: Path
-) -> list[dict[str, Any]]:
-    """Every measurement of one workload."""
-    source, every = scratch / "data.npy", WORKLOADS[preset][on_gpu]
-    ours: Any = source
-    if preset == "madgan-gmm1d":
-        np.save(source, data.load("gmm1d").examples[:])
-    elif preset == "madgan-edges2handbags":
-        ours = f"pairs:{scratch / 'pairs'}"
+def write_data(workload: str, source: Path) -> list[Any]:
+    """Save the data that PyTorch reads, and return the arguments that give `madgan` the same."""
+    scratch = source.parent
+    if workload == "madgan-gmm1d":
+        np.save(source, mg.data.load("gmm1d").examples[:])
+    elif workload == "madgan-edges2handbags":
         (scratch / "pairs").mkdir()
         for i, pair in enumerate(np.random.default_rng(0).integers(256, size=(16, 256, 512, 3))):
             Image.fromarray(pair.astype(np.uint8)).save(scratch / "pairs" / f"{i}.png")
-        np.save(source, data.load(ours, 256).examples[:])
+        np.save(source, mg.data.load(pairs := f"pairs:{scratch / 'pairs'}", 256).examples[:])
+        return [pairs, "--preset", workload]
+    elif workload == "mixed-table":
+        setup = mg.build(table := random_table(scratch / "table.csv"))
+        np.save(source, setup.sources[0])
+        np.savez(scratch / "state.npz", **state_arrays(setup, setup.init()))
+        return [table, "--set=watch_every=1000000"]
+    elif workload.startswith("photographs"):
+        side = int(workload.partition("-")[2])
+        setup = mg.build(random_images(source, (side, side, 3)))
+        np.savez(scratch / "state.npz", **state_arrays(setup, setup.init()))
+        return [source]
     else:
         random_images(source, (32, 32, 3))
+    return [source, "--preset", workload]
+
+
+def compare(
+    workload: str, on_gpu: bool, options: argparse.Namespace, scratch: Path
+) -> list[dict[str, Any]]:
+    """Every measurement of one workload."""
+    source, every = scratch / "data.npy", WORKLOADS[workload][on_gpu]
+    ours = write_data(workload, source)
     results: list[dict[str, Any]] = []
 
     def measure(side: str, precision: str, mode: str) -> None:
         out, steps = Path(tempfile.mkdtemp(dir=scratch)) / "run", ROWS * every
         settings = {"precision": precision, "log_every": every, "sample_every": steps}
-        if preset.startswith("cesgan"):
+        if workload.startswith("cesgan"):
             settings["patience"] = steps + 1
-        train = ["train", ours, "--preset", preset, "--steps", steps, "--out", out]
+        train = ["train", *ours, "--steps", steps, "--out", out]
         train += [f"--checkpoint-every={steps}", *(f"--set={k}={v}" for k, v in settings.items())]
         config = scratch / f"{precision}.json"
         if side == "jax":
@@ -84,18 +105,19 @@ def compare(
         except RuntimeError as error:
             if mode in ("default", "eager"):
                 raise
-            print(f"{preset}: PyTorch's {mode} mode failed: {error}", file=sys.stderr)
+            print(f"{workload}: PyTorch's {mode} mode failed: {error}", file=sys.stderr)
             return
         if side == "jax":
             config.write_bytes((out / "config.json").read_bytes())
         results.append(
-            {"preset": preset, "side": side, "precision": precision, "mode": mode} | result
+            {"workload": workload, "side": side, "precision": precision, "mode": mode} | result
         )
         print(json.dumps(results[-1]), file=sys.stderr, flush=True)
 
     modes = options.modes or ["eager", "compile", *["graph"] * on_gpu]
-    # bfloat16 cannot resolve the mixture's raw values, so neither side may use it there.
-    for precision in ["float32"] if preset == "madgan-gmm1d" else options.precisions:
+    # bfloat16 cannot resolve a table's values, so neither side may use it there.
+    is_table = workload in ("madgan-gmm1d", "mixed-table")
+    for precision in ["float32"] if is_table else options.precisions:
         measure("jax", precision, "default")
         measure("torch", precision, modes[0])
     best = fastest([r for r in results if r["side"] == "torch"])
@@ -139,7 +161,7 @@ def row(results: list[dict[str, Any]], rates: dict[str, float]) -> list[str]:
         [r for r in rivals if r["mode"] == m] for m in dict.fromkeys(r["mode"] for r in rivals)
     ]
     return [
-        results[0]["preset"],
+        results[0]["workload"],
         f"{ours[0]['precision']}: {timing(ours)}",
         f"{theirs[0]['precision']}: {'; '.join(map(timing, modes))}",
         f"{step_time(theirs) / step_time(ours):.2f}",
@@ -153,8 +175,11 @@ def row(results: list[dict[str, Any]], rates: dict[str, float]) -> list[str]:
 
 
 def main() -> None:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
+        "false"  # This process shares a GPU with each side.
+    )
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("presets", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--torch-python", default=sys.executable, help="if it is another one")
     parser.add_argument("--precisions", nargs="+", default=["float32", "bfloat16"])
@@ -172,9 +197,9 @@ def main() -> None:
         "| workload | ours, ms | PyTorch, ms | ratio | in float32 | share of product rate "
         "| first step cold / warm, s | peak MB, ours / PyTorch |\n" + "| --- " * 8 + "|"
     )
-    for preset in options.presets:
+    for workload in options.workloads:
         with tempfile.TemporaryDirectory() as scratch:
-            results = compare(preset, machine["platform"] != "cpu", options, Path(scratch))
+            results = compare(workload, machine["platform"] != "cpu", options, Path(scratch))
         print("|", " | ".join(row(results, machine["rates"])), "|", flush=True)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 
@@ -61,6 +62,20 @@ def pace(out: Path) -> float:
 def random_images(path: Path, shape: Sequence[int], count: int = 2048) -> Path:
     """Noise to train on: no step's time depends on what the pixels show."""
     np.save(path, np.random.default_rng(0).integers(256, size=(count, *shape), dtype=np.uint8))
+    return path
+
+
+def random_table(path: Path, count: int = 8_000, columns: int = 16) -> Path:
+    """A file in which half of the columns are amounts, and half have 2 to 30 words."""
+    random = np.random.default_rng(0)
+    cause, cells = random.normal(size=count), {}
+    for i in range(columns):
+        values = np.exp((cause + random.normal(size=count)) / 2)
+        words = np.char.add(
+            "w", (values * (1 + i % 8)).clip(0, 1 + 2 * (i % 15)).astype(int).astype(str)
+        )
+        cells[f"c{i}"] = values.round(2) if i % 2 else words
+    pd.DataFrame(cells).to_csv(path, index=False)
     return path
 
 

@@ -18,6 +18,7 @@ import torch._functorch.config
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
+from experiments.speed.torch_defaults import Autoregressive, Instance
 from experiments.speed.torch_steps import Cesgan, Madgan
 from experiments.speed.torch_translation import Translation
 
@@ -55,7 +56,10 @@ def main(config_path: str, data_path: str, out: str, mode: str) -> None:
     data = torch.from_numpy(np.load(data_path)).to(device)
     kind = Cesgan if model["method"] == "cesgan" else Madgan
     kind = Translation if model["nets"] == "unet" else kind
-    trainer = kind(model, data.shape[-1]).to(device)
+    if loaded := {"instance": Instance, "autoregressive": Autoregressive}.get(model["method"]):
+        trainer = loaded(model, np.load(Path(data_path).with_name("state.npz"))).to(device)
+    else:
+        trainer = kind(model, data.shape[-1]).to(device)
     trainer.prepare(torch.compile if "compile" in mode else lambda function: function)
 
     def step(indices: Tensor) -> Tensor:
@@ -66,7 +70,7 @@ def main(config_path: str, data_path: str, out: str, mode: str) -> None:
         )
 
     def draw() -> Tensor:
-        return torch.randint(len(data), (kind.batches, training["batch_size"]), device=device)
+        return torch.randint(len(data), (trainer.batches, training["batch_size"]), device=device)
 
     run = as_graph(step, draw()) if "graph" in mode else step
     Path(out).mkdir(parents=True)
