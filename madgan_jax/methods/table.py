@@ -47,14 +47,14 @@ def _autoregressive_tables(problem: Problem) -> Values:
     rows, (columns,) = problem.examples, problem.shape
     return {
         "nets": "autoregressive",
-        "generator_width": 48 if columns <= 200 else 8,
+        "generator_width": 96 if columns <= 12 else 48 if columns <= 200 else 8,
         "latent_size": 2 * columns,
         "generator_rate": 8e-3,
         "beta1": 0.9,
         "batch_size": 128 if rows < 100_000 else 256,
         # These two keep a small table from being memorised.
-        "weight_decay": float(f"{min(10, 3000 / rows):.2g}"),
-        "steps": 200 * round(min(rows / 3, 22 * rows**0.5, 20_000) / 200) or 100,
+        "weight_decay": float(f"{min(10, 300 * min(max(columns, 10), 25) / rows):.2g}"),
+        "steps": 200 * round(min(rows / 2, 36 * rows**0.5, 20_000) / 200) or 100,
     }
 
 

@@ -98,6 +98,12 @@ def test_a_subgroup_has_its_own_distribution(run, madgan, refusal, tmp_path):
     assert "COLUMN=VALUE" in refusal("sample", run.path, "--where", "x", "--out", "a.csv")
 
 
+def test_a_subgroup_by_the_last_column_repeats_no_row(run):
+    samples = run.frame(300, where={"paid": False})
+    assert not samples.paid.any()
+    assert not samples.duplicated(["start", "fare"]).any()
+
+
 def test_a_subgroups_z_gives_its_rows_again(run):
     drawn = run.draw(50, where={"zone": "b2", "age": 30}, truncation=0.9)
     assert set(drawn.samples[:, 9]) == {30}

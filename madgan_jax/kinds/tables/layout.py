@@ -20,10 +20,21 @@ _PARENTS, _FEWEST_PARENTS = 2048, 4
 
 def drawing_order(columns: tuple[Column, ...], coded: Collection[int]) -> list[int]:
     """Discrete columns first, from the coarsest, so a subgroup is settled before any amount."""
-    sizes = [
-        len(c.atoms[0]) if _is_all_tokens(c, i in coded) else np.inf for i, c in enumerate(columns)
-    ]
-    return np.argsort(sizes, kind="stable").tolist()
+
+    def rank(i: int) -> tuple[bool, float]:
+        is_discrete = _is_all_tokens(columns[i], i in coded)
+        return is_outcome(columns[i]), len(columns[i].atoms[0]) if is_discrete else np.inf
+
+    return sorted(range(len(columns)), key=rank)
+
+
+def is_outcome(column: Column) -> bool:
+    """Whether it has two common values, like the columns that classifiers are trained to predict.
+
+    Those are drawn last: one network learns the odds better than all later columns would imply them.
+    """
+    masses = np.diff(scipy.special.ndtr(column.atoms[1]))
+    return bool(column.is_discrete and len(masses) == 2 and masses.min() >= _MASS)
 
 
 def parents_of(scores: np.ndarray, order: list[int]) -> tuple[tuple[int, ...], ...] | None:

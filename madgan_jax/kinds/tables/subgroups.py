@@ -12,6 +12,7 @@ from madgan_jax.data.schema import MISSING, Field, position
 from madgan_jax.errors import MadganError, unknown
 from madgan_jax.kinds.base import Samples
 from madgan_jax.kinds.tables.columns import Column
+from madgan_jax.kinds.tables.layout import is_outcome
 from madgan_jax.kinds.tables.rules import same
 from madgan_jax.kinds.tables.units import Columns
 
@@ -108,7 +109,9 @@ def _intervals(units: Columns, wanted: dict[int, float]) -> np.ndarray:
     most = max(map(len, values.values()), default=1)
     intervals = np.tile(np.float32([-np.inf, np.inf]), (len(units.columns), most, 1))
     for i, own in values.items():
-        intervals[i] = np.resize([_scores(units.columns[i], value) for value in own], (most, 2))
+        # Steering a late column would repeat the cells before it, and a common value is soon drawn.
+        if not is_outcome(column := units.columns[i]):
+            intervals[i] = np.resize([_scores(column, value) for value in own], (most, 2))
     return intervals
 
 
