@@ -86,11 +86,10 @@ class Reader:
         return values, dataclasses.replace(field, dtype="bool") if is_flag else field
 
     def _as_numbers(self, cells: pa.ChunkedArray) -> Read | None:
-        digits, format = cells, None
-        if not _all(cells, _PLAIN) or self.decimal == ",":
-            digits, format = self._bare(cells)
-        is_number = pc.match_substring_regex(digits, _PLAIN)
-        if not pc.all(is_number, min_count=0).as_py():
+        is_plain = self.decimal != "," and _all(cells, _PLAIN)
+        digits, format = (cells, None) if is_plain else self._bare(cells)
+        if not (is_plain or _all(digits, _PLAIN)):
+            is_number = pc.match_substring_regex(digits, _PLAIN)
             is_typo = pc.mean(is_number).as_py() > 0.95 and len(cells.unique()) > _FEW_CODES
             if self.type == "number" or (is_typo and not self.type):
                 raise self._not_a_number(cells, pc.index(is_number, False).as_py())
@@ -260,7 +259,9 @@ def _floats(cells: Any) -> np.ndarray:
 
 
 def _all(cells: Any, pattern: str) -> bool:
-    return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()
+    """The first few cells mostly settle it."""
+    parts = (cells[:20], cells)
+    return all(pc.all(pc.match_substring_regex(x, pattern), min_count=0).as_py() for x in parts)
 
 
 def _any(cells: Any, pattern: str) -> bool:

@@ -13,6 +13,7 @@ from madgan_jax.metrics.neighbours import nearest
 
 RARE = 0.01
 _BINS, _PAIR_BINS, _MOST_LEVELS = 20, 6, 255
+_MOST_AXES = 2048  # of all categories together
 
 
 def two_sample_accuracy(samples: np.ndarray, rows: np.ndarray, coded: Sequence[int] = ()) -> float:
@@ -150,7 +151,7 @@ def _points(coded: Sequence[int], *sets: np.ndarray) -> list[np.ndarray]:
         if i in coded:
             _, codes = np.unique(column, return_inverse=True)
             # Past so many, categories share an axis and differ in how far out they lie.
-            laps, axes = np.divmod(codes, 64)
+            laps, axes = np.divmod(codes, min(64, max(1, _MOST_AXES // len(coded))))
             parts.append(np.eye(axes.max() + 1)[axes] * (1 + laps[:, None]) / np.sqrt(2))
             continue
         own = column[: len(sets[0])][~is_missing[: len(sets[0])]]

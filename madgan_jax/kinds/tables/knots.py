@@ -84,12 +84,14 @@ def _run(
     rows: np.ndarray, left: float | None, right: float | None, wanted: np.ndarray, step: float
 ) -> list[tuple[float, float]]:
     """Values and ranks for sorted rows. Too few at an open end have none."""
-    count, is_open = len(rows), (left is None, right is None)
-    if all(is_open) and count < 2 * FEWEST:
+    count = len(rows)
+    if left is None and right is None and count < 2 * FEWEST:
         return [(rows.mean() - rows.std() / 3, 0.5), (rows.mean() + rows.std() / 3, count - 0.5)]
-    if any(is_open) and count < FEWEST:
-        return []
-    starts = [0] * (count >= FEWEST)
+    if count < FEWEST:
+        if left is None or right is None:
+            return []
+        return [(left + 0.49 * step, 0), (right - 0.49 * step, count)]
+    starts = [0]
     for start in wanted[(wanted > 0) & (wanted <= count - 2 * FEWEST)].astype(int).tolist():
         if start >= starts[-1] + FEWEST:
             starts.append(start)
@@ -98,7 +100,7 @@ def _run(
     groups = rows[np.array(starts, int)[:, None] + np.arange(FEWEST)]
     means = groups.mean(1)
     # A mean may happen to be one row's value.
-    is_held = np.isclose(groups, means[:, None], 0, 1e-3 * step).any(1) & (np.ptp(groups, 1) > 0)
+    is_held = (abs(groups - means[:, None]) <= 1e-3 * step).any(1) & (groups[:, 0] < groups[:, -1])
     knots = list(zip(means + 0.1 * step * is_held, np.add(starts, FEWEST / 2), strict=True))
     knots = [(knots[0][0], 0), *knots[1:]] if left is None else [(left + 0.49 * step, 0), *knots]
     if right is None:

@@ -31,7 +31,7 @@ def drawing_order(columns: tuple[Column, ...], coded: Collection[int]) -> list[i
 def is_outcome(column: Column) -> bool:
     """Whether it has two common values, like the columns that classifiers are trained to predict.
 
-    Those are drawn last: one network learns the odds better than all later columns would imply them.
+    Those are drawn last: one network learns their odds better than later columns would imply them.
     """
     masses = np.diff(scipy.special.ndtr(column.atoms[1]))
     return bool(column.is_discrete and len(masses) == 2 and masses.min() >= _MASS)
@@ -43,8 +43,9 @@ def parents_of(scores: np.ndarray, order: list[int]) -> tuple[tuple[int, ...], .
         return None
     views = [scores[:, order].T, np.square(scores[:, order].T)]
     views = [(x - x.mean(1, keepdims=True)) / (x.std(1, keepdims=True) + 1e-9) for x in views]
-    strengths = (sum(np.abs(x[:i] @ x[i]) for x in views) for i in range(len(order)))
-    return tuple(tuple(sorted(np.argsort(-own)[:most].tolist())) for own in strengths)
+    strengths = np.abs(views[0] @ views[0].T) + np.abs(views[1] @ views[1].T)
+    strongest = (np.argsort(-own[:i])[:most] for i, own in enumerate(strengths))
+    return tuple(tuple(sorted(own.tolist())) for own in strongest)
 
 
 def slots(
