@@ -14,7 +14,7 @@ from madgan_jax import cli
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=12, help="how often one slow test kills a run")
+    parser.addoption("--kills", type=int, default=6, help="how often one slow test kills a run")
 
 
 def pytest_configure(config):

@@ -1,4 +1,4 @@
-"""The experiments' harness, every script's settings, and each script at its smoke budget."""
+"""The experiments' harness, every script's settings, and the scripts at their smoke budget."""
 
 import json
 import re
@@ -27,8 +27,12 @@ def seeds(*values):
     return [{"scores": {"fid_colour_20": value}} for value in values]
 
 
+# Scripts that share their `measure` differ only in settings, which the next test checks.
+ONE_OF_EACH = {getattr(e.measure, "func", e.measure): name for name, e in EXPERIMENTS.items()}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", ONE_OF_EACH.values())
 def test_smoke(name, tmp_path, capsys):
     experiment = EXPERIMENTS[name]
     experiment.main(["--budget", "smoke", "--runs", str(tmp_path)])
