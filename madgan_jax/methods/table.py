@@ -52,8 +52,8 @@ def _autoregressive_tables(problem: Problem) -> Values:
         "generator_rate": 8e-3,
         "beta1": 0.9,
         "batch_size": 128 if rows < 100_000 else 256,
-        # These two keep a small table from being memorised.
-        "weight_decay": float(f"{min(10, 300 * min(max(columns, 10), 25) / rows):.2g}"),
+        # These two keep a small table from being memorised. More decay would blur its amounts.
+        "weight_decay": float(f"{min(10, 300 * min(max(columns, 10), 14) / rows):.2g}"),
         "steps": 200 * round(min(rows / 2, 36 * rows**0.5, 20_000) / 200) or 100,
     }
 
