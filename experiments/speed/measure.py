@@ -5,7 +5,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from itertools import pairwise
@@ -17,26 +16,25 @@ import pandas as pd
 
 ROOT = Path(__file__).parents[2]
 
+# A process inherits its parent's peak memory, so a small one stands between.
+_GO_BETWEEN = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print("\\n", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(status)
+"""
+
 
 def launch(command: Sequence[Any], **environment: str) -> tuple[str, float, int]:
     """What a command printed, its wall time, and its peak resident bytes."""
-    started = time.time()
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            stdout=output,
-            stderr=errors,
-            cwd=ROOT,
-            env=os.environ | environment,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        output.seek(0)
-        errors.seek(0)
-        if status:
-            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return output.read(), time.time() - started, usage.ru_maxrss * unit
+    started, whole = time.time(), [sys.executable, "-c", _GO_BETWEEN, *map(str, command)]
+    done = subprocess.run(
+        whole, capture_output=True, text=True, cwd=ROOT, env=os.environ | environment, check=False
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return done.stdout, time.time() - started, int(done.stderr.split()[-1]) * unit
 
 
 def time_training(command: Sequence[Any], out: Path, **environment: str) -> dict[str, Any]:
