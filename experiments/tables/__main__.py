@@ -45,7 +45,7 @@ OURS = {
 }
 ARMS = ("real", *OURS, "untrained", "trees", "ctgan", "tvae")
 SCORES = ("detection", "auc", "rare_kept", "copied", "nearer_to_training", "seconds")
-RIVALS_SECONDS = 100
+RIVALS_SECONDS = 50
 
 
 def child(*command: object) -> float:
