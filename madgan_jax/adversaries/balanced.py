@@ -251,8 +251,10 @@ class Balancing(Adversary):
         if play.real.ndim == 2:  # Only generators of points have a centre to move.
             source = memory["missed"].argmax()
             theirs = jnp.where(responsibilities.argmax(1) == source, excess, 0)
-            found = map(shard.gather, (play.real, theirs, fakes, makers == source))
-            memory["example"] = shard.mean(near_missed(*found, otherwise=memory["example"]))
+            rows, theirs, fakes, own = map(
+                shard.gather, (play.real, theirs, fakes, makers == source)
+            )
+            memory["example"] = shard.mean(near_missed(rows, theirs, fakes, own, memory["example"]))
 
         def predictions(scores: Array, posterior: Array) -> Array:
             is_real = jax.nn.sigmoid(scores)[:, None]
