@@ -7,6 +7,9 @@ import pydantic
 
 from madgan_jax.errors import MadganError, unknown
 
+FEWEST_ROWS = 5
+"""What is fitted to a table holds no number that fewer of its rows share."""
+
 
 class Settings(pydantic.BaseModel):
     """A frozen, checked group of settings."""

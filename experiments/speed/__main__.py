@@ -175,9 +175,8 @@ def row(results: list[dict[str, Any]], rates: dict[str, float]) -> list[str]:
 
 
 def main() -> None:
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = (
-        "false"  # This process shares a GPU with each side.
-    )
+    # This process shares a GPU with each side.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)

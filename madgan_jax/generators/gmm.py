@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from madgan_jax.settings import FEWEST_ROWS
+
 _CELLS_PER_GAUSSIAN = 4
 _EM_STEPS = 20
-_FEWEST_POINTS = 5  # The centre of fewer would give them away.
 
 
 class GMM(NamedTuple):
@@ -52,7 +53,7 @@ def fit(points: np.ndarray, most: int, seed: int = 0) -> GMM:
     moments = _merged(moments, most, prior)
     if len(moments) > 1:
         responsibilities = _em(points, moments, prior).T
-        fewest = min(_FEWEST_POINTS - 0.5, responsibilities.sum(1).max())
+        fewest = min(FEWEST_ROWS - 0.5, responsibilities.sum(1).max())
         moments = np.stack([lifted.T * r @ lifted for r in responsibilities if r.sum() >= fewest])
     return _from_moments(moments, prior)
 

@@ -270,6 +270,10 @@ class Kind(Settings):
             dataset = data.load(source, size)
         return dataset, size
 
+    def after(self, origin: Any) -> Self:
+        """This description, with whatever in `origin`'s gave its networks their layout."""
+        return self
+
     def read(self, source: Any, run: object) -> Dataset:
         """DATA, an array or one example, in the form that the data of `run` had."""
         is_named = isinstance(source, str | os.PathLike)

@@ -10,7 +10,7 @@ import pytest
 
 import madgan_jax as mg
 from madgan_jax.kinds.base import Samples
-from madgan_jax.kinds.tables import Tables
+from madgan_jax.kinds.tables import Tables, layout
 
 N = 600
 
@@ -176,3 +176,16 @@ def test_every_type_survives_each_form(name, tmp_path):
     pd.testing.assert_frame_equal(table.present(dataset.examples), frame)
     table.write(tmp_path / name, iter([Samples(dataset.examples, np.zeros(12))]), 12)
     np.testing.assert_array_equal(table.read(tmp_path / name, "run").examples, dataset.examples)
+
+
+def test_fine_tuning_keeps_the_order_of_drawing(run, tmp_path):
+    trips().assign(paid=np.arange(N) % 20 > 0).to_csv(other := tmp_path / "a.csv", index=False)
+    assert mg.build(other, drop=["dropped"]).config.data.order != run.config.data.order
+    assert mg.build(other, init=run).config.data.order == run.config.data.order
+
+
+def test_a_wide_tables_columns_depend_on_the_earlier_ones_most_like_them():
+    first = np.random.default_rng(0).normal(size=(200, 300))
+    parents = layout.parents_of(np.hstack([first, -first]), tuple(range(600)))
+    assert all(i in parents[300 + i] for i in range(300))
+    assert all(max(own) < i for i, own in enumerate(parents[1:], 1))

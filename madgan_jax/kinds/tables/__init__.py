@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Tables(Kind):
     Attributes:
         cells: What each column holds, unless the rows came as an array.
         mixed: Whether it has more than numbers, or many columns of codes.
-        parents: For the autoregressive nets on a wide table, the columns that each depends on.
+        order: For the autoregressive nets, that in which they draw the columns.
+        parents: For those nets on a wide table, the columns that each depends on.
         block: The fewest rows that go through a network at once.
     """
 
@@ -42,6 +43,7 @@ class Tables(Kind):
     columns: tuple[str, ...] | None
     cells: tuple[Field, ...] | None = None
     mixed: bool = False
+    order: tuple[int, ...] | None = None
     parents: tuple[tuple[int, ...], ...] | None = None
     block: int = 1
 
@@ -51,11 +53,11 @@ class Tables(Kind):
             raise MadganError("standardize=false is for tables of numbers with no cell missing")
         mixed = standardize and _is_mixed(dataset)
         units, parents = Columns.of(dataset, standardize, mixed), None
+        order = layout.drawing_order(units.columns, _coded(dataset.schema or ()))
         if mixed:
-            order = layout.drawing_order(units.columns, _coded(dataset.schema or ()))
             parents = layout.parents_of(units.pack(spread(dataset, _shown(dataset.shape))), order)
         own = {"columns": dataset.columns, "cells": dataset.schema, "block": 256}
-        return own | {"units": units, "mixed": mixed, "parents": parents}
+        return own | {"units": units, "mixed": mixed, "order": order, "parents": parents}
 
     @classmethod
     def describe(cls, dataset: Dataset) -> list[str]:
@@ -82,7 +84,7 @@ class Tables(Kind):
 
         if name != nets.AUTOREGRESSIVE:
             return super().architecture(name)
-        slots = layout.slots(self.units.columns, self.coded, self.parents)
+        slots = layout.slots(self.units.columns, self.coded, self.order, self.parents)
         return nets.autoregressive(slots, self.count)
 
     @classmethod
@@ -213,6 +215,9 @@ class Tables(Kind):
                 f"and those of {changed[0]!r} differ; train without --init"
             )
         return dataset, size
+
+    def after(self, origin: "Tables") -> Self:
+        return self.model_copy(update={"order": origin.order, "parents": origin.parents})
 
     def _recoded(self, other: "Tables") -> list[str]:
         """The columns to whose outputs the other table would give another meaning."""

@@ -8,6 +8,7 @@ import scipy  # Its submodules load on first use, and sampling needs none.
 
 from madgan_jax.data.schema import Field
 from madgan_jax.kinds.tables import knots
+from madgan_jax.settings import FEWEST_ROWS
 
 # A value with this share is a spike, if it has more than twice the rows of the next possible ones.
 _SPIKE, _FEWEST_IN_A_SPIKE = 0.005, 20
@@ -71,7 +72,7 @@ class Column:
             values, shares = knots.quantiles(distinct, counts, step, spacing, field.is_discrete)
         ends = float(values[0]), float(values[-1])
         is_plain = not (ranked or missing or field.is_discrete or ends[0] == ends[1])
-        is_plain &= int(counts.min()) < knots.FEWEST  # Otherwise all its values may be codes.
+        is_plain &= int(counts.min()) < FEWEST_ROWS  # Otherwise all its values may be codes.
         if is_plain and _is_for_scaling(distinct, counts, step):
             scores = (np.array(ends) - present.mean()) / present.std()
             return cls(ends, tuple(scores.tolist()), ends, decimals)

@@ -1,12 +1,14 @@
-"""A column's quantile function, from no number that fewer than five of its rows hold."""
+"""A column's quantile function, from no number that fewer than five of its rows hold.
+
+A knot is a value that so many rows share, an atom, or else the mean of so many rows.
+"""
 
 import itertools
 
 import numpy as np
 import scipy  # Its submodules load on first use, and sampling needs none.
 
-FEWEST = 5
-"""A knot is a value that so many rows share, an atom, or else the mean of so many rows."""
+from madgan_jax.settings import FEWEST_ROWS
 
 _MOST_ATOMS = 512
 # Where atoms hold all rows but this share, samples take no other value.
@@ -27,12 +29,12 @@ def quantiles(
         spacing: Between knots, in normal scores.
         coded: Whether values between the atoms mean nothing.
     """
-    is_atom = counts >= FEWEST
+    is_atom = counts >= FEWEST_ROWS
     is_atom[np.argsort(-counts, kind="stable")[_MOST_ATOMS:]] = False
     if is_atom.any() and (coded or counts[~is_atom].sum() <= _STRAYS * counts.sum()):
         return atoms(distinct[is_atom], counts[is_atom])
     parts = np.r_[0, np.cumsum(_gaps(distinct, step))]
-    kept = np.bincount(parts, counts)[parts] >= FEWEST  # The others are outliers.
+    kept = np.bincount(parts, counts)[parts] >= FEWEST_ROWS  # The others are outliers.
     if not kept.any():
         kept[:], parts[:] = True, 0
     distinct, counts, is_atom, parts = (x[kept] for x in (distinct, counts, is_atom, parts))
@@ -70,7 +72,7 @@ def has_outliers(distinct: np.ndarray) -> bool:
 
 
 def _bulk(distinct: np.ndarray) -> float:
-    cut = min(max(FEWEST, len(distinct) // 200), (len(distinct) - 1) // 4)
+    cut = min(max(FEWEST_ROWS, len(distinct) // 200), (len(distinct) - 1) // 4)
     return distinct[-1 - cut] - distinct[cut]
 
 
@@ -85,23 +87,23 @@ def _run(
 ) -> list[tuple[float, float]]:
     """Values and ranks for sorted rows. Too few at an open end have none."""
     count = len(rows)
-    if left is None and right is None and count < 2 * FEWEST:
+    if left is None and right is None and count < 2 * FEWEST_ROWS:
         return [(rows.mean() - rows.std() / 3, 0.5), (rows.mean() + rows.std() / 3, count - 0.5)]
-    if count < FEWEST:
+    if count < FEWEST_ROWS:
         if left is None or right is None:
             return []
         return [(left + 0.49 * step, 0), (right - 0.49 * step, count)]
     starts = [0]
-    for start in wanted[(wanted > 0) & (wanted <= count - 2 * FEWEST)].astype(int).tolist():
-        if start >= starts[-1] + FEWEST:
+    for start in wanted[(wanted > 0) & (wanted <= count - 2 * FEWEST_ROWS)].astype(int).tolist():
+        if start >= starts[-1] + FEWEST_ROWS:
             starts.append(start)
-    if count >= 2 * FEWEST:
-        starts.append(count - FEWEST)
-    groups = rows[np.array(starts, int)[:, None] + np.arange(FEWEST)]
+    if count >= 2 * FEWEST_ROWS:
+        starts.append(count - FEWEST_ROWS)
+    groups = rows[np.array(starts, int)[:, None] + np.arange(FEWEST_ROWS)]
     means = groups.mean(1)
     # A mean may happen to be one row's value.
     is_held = (abs(groups - means[:, None]) <= 1e-3 * step).any(1) & (groups[:, 0] < groups[:, -1])
-    knots = list(zip(means + 0.1 * step * is_held, np.add(starts, FEWEST / 2), strict=True))
+    knots = list(zip(means + 0.1 * step * is_held, np.add(starts, FEWEST_ROWS / 2), strict=True))
     knots = [(knots[0][0], 0), *knots[1:]] if left is None else [(left + 0.49 * step, 0), *knots]
     if right is None:
         return [*knots[:-1], (knots[-1][0], count)]

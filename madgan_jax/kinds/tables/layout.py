@@ -1,5 +1,6 @@
 """In which order the autoregressive generator draws the columns, and what it takes for tokens."""
 
+import itertools
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
@@ -14,18 +15,20 @@ if TYPE_CHECKING:
 _MOST_TOKENS, _MOST_SPIKES = 32, 63
 # A token has this share and twice that of the next possible values, or else the larger share.
 _SPIKE, _MASS = 0.001, 0.1
+_RARER_OUTCOME = 0.1  # the least share of each of its two values
 # Of all columns together; each has at least the fewest.
 _PARENTS, _FEWEST_PARENTS = 2048, 4
+_BLOCK = 256  # columns whose correlations are held at once
 
 
-def drawing_order(columns: tuple[Column, ...], coded: Collection[int]) -> list[int]:
+def drawing_order(columns: tuple[Column, ...], coded: Collection[int]) -> tuple[int, ...]:
     """Discrete columns first, from the coarsest, so a subgroup is settled before any amount."""
 
     def rank(i: int) -> tuple[bool, float]:
         is_discrete = _is_all_tokens(columns[i], i in coded)
         return is_outcome(columns[i]), len(columns[i].atoms[0]) if is_discrete else np.inf
 
-    return sorted(range(len(columns)), key=rank)
+    return tuple(sorted(range(len(columns)), key=rank))
 
 
 def is_outcome(column: Column) -> bool:
@@ -34,22 +37,29 @@ def is_outcome(column: Column) -> bool:
     Those are drawn last: one network learns their odds better than later columns would imply them.
     """
     masses = np.diff(scipy.special.ndtr(column.atoms[1]))
-    return bool(column.is_discrete and len(masses) == 2 and masses.min() >= _MASS)
+    return bool(column.is_discrete and len(masses) == 2 and masses.min() >= _RARER_OUTCOME)
 
 
-def parents_of(scores: np.ndarray, order: list[int]) -> tuple[tuple[int, ...], ...] | None:
+def parents_of(scores: np.ndarray, order: tuple[int, ...]) -> tuple[tuple[int, ...], ...] | None:
     """In a table too wide for all, the earlier slots that each is most correlated with."""
     if (most := _most_parents(len(order))) >= len(order) - 1:
         return None
     views = [scores[:, order].T, np.square(scores[:, order].T)]
     views = [(x - x.mean(1, keepdims=True)) / (x.std(1, keepdims=True) + 1e-9) for x in views]
-    strengths = np.abs(views[0] @ views[0].T) + np.abs(views[1] @ views[1].T)
+    blocks = (
+        sum(np.abs(x[i : i + _BLOCK] @ x[: i + _BLOCK].T) for x in views)
+        for i in range(0, len(order), _BLOCK)
+    )
+    strengths = itertools.chain.from_iterable(blocks)
     strongest = (np.argsort(-own[:i])[:most] for i, own in enumerate(strengths))
     return tuple(tuple(sorted(own.tolist())) for own in strongest)
 
 
 def slots(
-    columns: tuple[Column, ...], coded: Collection[int], parents: tuple[tuple[int, ...], ...] | None
+    columns: tuple[Column, ...],
+    coded: Collection[int],
+    order: tuple[int, ...] | None,
+    parents: tuple[tuple[int, ...], ...] | None,
 ) -> list["Slot"]:
     from madgan_jax.nets.autoregressive import Slot
 
@@ -57,7 +67,7 @@ def slots(
     parents = parents or tuple(tuple(range(j)[-most:]) for j in range(len(columns)))
     return [
         Slot(i, tokens(columns[i], i in coded), parents[j])
-        for j, i in enumerate(drawing_order(columns, coded))
+        for j, i in enumerate(order or drawing_order(columns, coded))
     ]
 
 

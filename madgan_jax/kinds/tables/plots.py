@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from madgan_jax.data.schema import Field
-from madgan_jax.kinds.tables.knots import FEWEST
 from madgan_jax.kinds.writers import figure_bytes
 from madgan_jax.metrics import tables
+from madgan_jax.settings import FEWEST_ROWS
 
 _MOST_COLUMNS = 4
 _ACROSS, _MOST_PANELS, _MOST_BARS, _CELLS = 4, 12, 10, 8
@@ -118,7 +118,7 @@ def _bars(plot: Any, cells: dict[str, np.ndarray], field: Field) -> None:
     reference = cells.get("data", next(iter(cells.values())))
     values, counts = np.unique(reference[~np.isnan(reference)], return_counts=True)
     common = np.argsort(-counts, kind="stable")[:_MOST_BARS]
-    values = np.sort(values[common[counts[common] >= FEWEST]])
+    values = np.sort(values[common[counts[common] >= FEWEST_ROWS]])
     for name, own in cells.items():
         shares, edges = (own[:, None] == values).mean(0), np.arange(len(values) + 1) - 0.5
         plot.stairs(shares, edges, orientation="horizontal", **_style(name))
@@ -144,7 +144,7 @@ def _histogram(plot: Any, cells: dict[str, np.ndarray], field: Field) -> None:
 def _edges(cells: np.ndarray, bins: int) -> np.ndarray:
     """Even bins with round ends, over all but the extremes."""
     ordered = np.sort(cells[~np.isnan(cells)]) if not np.isnan(cells).all() else np.zeros(1)
-    cut = min(max(FEWEST, len(ordered) // 500), (len(ordered) - 1) // 4)
+    cut = min(max(FEWEST_ROWS, len(ordered) // 500), (len(ordered) - 1) // 4)
     low, high = ordered[cut], ordered[-1 - cut]
     if low == high:
         return low + np.linspace(-0.5, 0.5, 4) * max(1, abs(low) / 1e6)
@@ -156,4 +156,4 @@ def _edges(cells: np.ndarray, bins: int) -> np.ndarray:
 
 
 def _shares(counts: np.ndarray, total: float) -> np.ndarray:
-    return np.where(counts >= FEWEST, counts, 0) / total
+    return np.where(counts >= FEWEST_ROWS, counts, 0) / total

@@ -86,6 +86,7 @@ def new(source: Any, given: Values, gan: GAN | None) -> tuple[data.Dataset, Conf
             f"but these are {dataset.kind} of shape {dataset.shape}"
         )
     about = KINDS[dataset.kind].of(dataset, known["standardize"])
+    about = about.after(origin.data) if origin else about
     about = about.model_copy(update={"streamed": isinstance(source, Stream)})
     if known["conditional"]:
         if known["labels"] or about.inputs:
