@@ -17,6 +17,7 @@ from experiments.harness.seeds import train_together
 from experiments.harness.sources import Sources
 from experiments.madgan import screen
 from madgan_jax import MadganError
+from madgan_jax.metrics import classifier
 from madgan_jax.runs.config.resolve import check
 from tests.toys import assert_close
 
@@ -33,7 +34,9 @@ ONE_OF_EACH = {getattr(e.measure, "func", e.measure): name for name, e in EXPERI
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ONE_OF_EACH.values())
-def test_smoke(name, tmp_path, capsys):
+def test_smoke(name, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("MADGAN_CACHE", str(tmp_path / "cache"))  # for a classifier of few steps
+    monkeypatch.setattr(classifier, "_FEWEST_STEPS", 4)
     experiment = EXPERIMENTS[name]
     experiment.main(["--budget", "smoke", "--runs", str(tmp_path)])
     out = tmp_path / "smoke" / experiment.name

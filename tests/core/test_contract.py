@@ -95,13 +95,8 @@ def test_a_condition_and_labels_trace_and_keep_their_types_under_x64(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", mg.METHODS)
-@pytest.mark.parametrize(
-    "batch",
-    [mg.Conditioned(BATCH, BATCH[:, :1]), mg.Labelled(BATCH, BATCH, np.arange(8))],
-    ids=["conditioned", "labelled"],
-)
-def test_a_step_trains_on_each_kind_of_batch(name, batch):
-    gan = for_a_condition(name)
+def test_a_step_trains_with_a_condition_and_labels(name):
+    gan, batch = for_a_condition(name), mg.Batch(BATCH, BATCH[:, :1], BATCH, np.arange(8))
     start = gan.init(KEY, batch)
     state, info = gan.step(start, KEY, batch)
     before, after = (gan.sample(s, KEY, 8, condition=batch.condition) for s in (start, state))

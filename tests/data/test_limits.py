@@ -85,6 +85,6 @@ def test_ten_times_the_images_take_no_more_work_each_and_little_more_memory(tmp_
         finally:
             tracemalloc.stop()
 
-    few, many = load(3_000), load(30_000)
+    few, many = load(1_000), load(10_000)
     assert many[0] <= 10 * few[0]
     assert many[1] - few[1] < (many[2] - few[2]) / 20

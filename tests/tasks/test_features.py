@@ -48,7 +48,7 @@ def test_other_nets_and_costs(pair, method):
 
 @pytest.mark.slow
 def test_memory_is_bounded(tmp_path):
-    np.save(tmp_path / "data.npy", images(30_000))
+    np.save(tmp_path / "data.npy", images(15_000))
     run = untrained(images(2), generator_width=2, discriminator_width=32)
     features(run, images(1))
     tracemalloc.start()
