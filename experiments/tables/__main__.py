@@ -45,7 +45,7 @@ OURS = {
 }
 ARMS = ("real", *OURS, "untrained", "trees", "ctgan", "tvae")
 SCORES = ("detection", "auc", "rare_kept", "copied", "nearer_to_training", "seconds")
-RIVALS_SECONDS = 50
+RIVALS_SECONDS = 100
 
 
 def child(*command: object) -> float:
