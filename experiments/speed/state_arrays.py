@@ -37,7 +37,7 @@ def _photographs(setup: mg.Setup, state: mg.State) -> dict[str, Any]:
 
 def _table(setup: mg.Setup, state: mg.State) -> dict[str, Any]:
     table, params = setup.config.data, jax.tree.map(lambda x: x[0], state.generator.params["heads"])
-    slots = layout.slots(table.units.columns, table.coded, table.parents)
+    slots = layout.slots(table.units.columns, table.coded, table.order, table.parents)
     model = autoregressive._Model(slots, table.count, setup.config.model.generator_width)
     tokens, centres = model.tokens, autoregressive._CENTRES
     gains = model.shrunk({"tokens": np.float32(1), "logits": np.float32(1), "hats": np.float32(1)})
