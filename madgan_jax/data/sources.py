@@ -122,6 +122,8 @@ def _may_have_splits(data: str) -> bool:
 def _load(data: Any, request: Request) -> Dataset:
     if isinstance(data, os.PathLike):
         return _load_files("", [os.fspath(data)], request)
+    if isinstance(data, Dataset):  # A run could not tell how it was read, to read it again.
+        raise MadganError("this data is loaded already; give its source, or its examples")
     if is_with_labels(data):
         with folders.reading("the array"):
             examples, labels = map(np.asarray, data)

@@ -245,3 +245,8 @@ def test_an_npz_has_classes_as_names_or_whole_numbers(tmp_path, saved, expected)
     np.savez(tmp_path / "set.npz", images=np.zeros((2, 4, 4, 1), np.uint8), labels=saved)
     labels = data.load(tmp_path / "set.npz").labels
     assert (labels if labels is None else labels.tolist()) == expected
+
+
+def test_loaded_data_is_not_taken_for_a_data_frame():
+    with pytest.raises(MadganError, match="loaded already"):
+        data.load(data.load("ring"))
