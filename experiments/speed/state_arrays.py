@@ -7,7 +7,7 @@ import numpy as np
 
 import madgan_jax as mg
 from madgan_jax.kinds.tables import layout
-from madgan_jax.nets import autoregressive, modulated
+from madgan_jax.nets import autoregressive
 from madgan_jax.pretrained import resnet
 
 Arrays = dict[str, np.ndarray]
@@ -26,7 +26,7 @@ def _photographs(setup: mg.Setup, state: mg.State) -> dict[str, Any]:
     (adversary,), statistics = state.adversaries, state.generator.statistics
     frozen, d = resnet.resnet18(), adversary.variables.params["discriminator"]
     fixed = {name: {"kernel": k, "bias": b.ravel()} for name, (k, b) in frozen._load().items()}
-    fixed |= {"mean": resnet._MEAN, "deviation": resnet._DEVIATION, "colours": modulated._COLOURS}
+    fixed |= {"mean": resnet._MEAN, "deviation": resnet._DEVIATION}
     fixed |= statistics["trunk"]["noise"] | statistics["entries"]["place"]["gmm"]._asdict()
     return {
         "g": state.generator.params["trunk"],

@@ -66,9 +66,8 @@ class Instance(Loaded):
             x = torch.addcmul(shift[..., None, None], x, 1 + scale[..., None, None])
             kernel = 4 * functional.avg_pool2d(g[f"UpConv_{level}_kernel"], 2, 1, 1)
             kernel = kernel.flip(2, 3).transpose(0, 1)
-            values, gates = x.chunk(2, 1)
-            x = functional.conv_transpose2d(values * (3 * gates).sigmoid(), kernel, None, 2, 1)
-        return torch.tanh(torch.einsum("nchw,cd->ndhw", x + g["bias"], self.fixed["colours"]))
+            x = functional.conv_transpose2d(functional.leaky_relu(x, 0.2), kernel, None, 2, 1)
+        return torch.tanh(x + g["bias"])
 
     def seen(self, images: Tensor) -> Maps:
         """The images, and the ResNet's three maps of them."""
@@ -80,10 +79,11 @@ class Instance(Loaded):
         x = layer(((images + 1) / 2 - self.fixed["mean"]) / self.fixed["deviation"], "conv1", 2)
         maps, x = [images], functional.max_pool2d(x, 3, 2, 1).relu()
         for stage in (1, 2, 3):
-            at, stride = f"layer{stage}_0_", min(stage, 2)
-            hidden = layer(x, at + "conv1", stride).relu_()
-            x = layer(x, at + "downsample_0", 2) if stride > 1 else x
-            x = layer(hidden, at + "conv2").add_(x).relu_()
+            for block in (0, 1):
+                at, stride = f"layer{stage}_{block}_", 2 if stage > 1 and not block else 1
+                hidden = layer(x, at + "conv1", stride).relu_()
+                x = layer(x, at + "downsample_0", 2) if stride > 1 else x
+                x = layer(hidden, at + "conv2").add_(x).relu_()
             maps.append(x)
         return maps
 

@@ -81,7 +81,7 @@ class InstanceConditioned(Adversary):
 
     instance_size: int | None = 64
     prior_share: float = 0.25
-    reconstruction: float = 1.0
+    reconstruction: float = 3.0
     shift: float = 0.0
     colour: float = 0.0
     cutout: float = 0.0

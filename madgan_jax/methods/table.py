@@ -82,7 +82,7 @@ def _instance_images(problem: Problem) -> Values:
     else:
         budget = {"generator_width": 32, "discriminator_width": 16, "batch_size": 16}
         # About 20 minutes of two cores up to 64 pixels, and an hour at 128.
-        most = 10_000 if side <= 32 else 4_000 if side <= 64 else 3_000
+        most = 10_000 if side <= 32 else 3_500 if side <= 64 else 2_500
         steps = problem.steps(100, most * (2 if problem.has_bfloat16 else 1))
     return (augmented | budget) | {
         "steps": steps,

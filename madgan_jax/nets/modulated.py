@@ -4,7 +4,6 @@ import math
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from madgan_jax.nets.dcgan import dcgan_widths
@@ -14,14 +13,10 @@ _STYLE, _LARGEST_NOISE = 256, 64
 # Batch norm undoes this scale, which leaves the layer with a lower learning rate.
 _STIFF = nn.initializers.normal(0.15)
 _FAINT = nn.initializers.variance_scaling(0.01, "fan_in", "normal")
-# A steep gate is a mask, which draws the edge where one thing hides another.
-_STEEPNESS = 3.0
-# Brightness, and two opponent colours that vary less in photographs and so should learn slower.
-_COLOURS = np.array([[1, 1, 1], [0.4, 0, -0.4], [0.12, -0.24, 0.12]], np.float32)
 
 
 class ModulatedGenerator(nn.Module):
-    """Upsampling convolutions with self-modulated batch norm (Chen et al., 2019) and gated units.
+    """Upsampling convolutions with self-modulated batch norm (Chen et al., 2019).
 
     Attributes:
         shape: Of an image, with any height, width and channels.
@@ -35,20 +30,17 @@ class ModulatedGenerator(nn.Module):
     def __call__(self, z: Array, train: bool = True) -> Array:
         widths = dcgan_widths(self.shape, self.width)[::-1]
         style = Leaky()(nn.Dense(_STYLE, kernel_init=nn.initializers.he_normal())(z))
-        seed = (*(-(-side // 2 ** len(widths)) for side in self.shape[:2]), 2 * widths[0])
+        seed = (*(-(-side // 2 ** len(widths)) for side in self.shape[:2]), widths[0])
         # From the style, whose entries share a mean, every seed would soon be one of a few.
         x = nn.Dense(math.prod(seed), use_bias=False, kernel_init=_STIFF)(z).reshape(-1, *seed)
         for level, channels in enumerate(widths):
-            x = UpConv(2 * channels)(x) if level else x
+            x = UpConv(channels)(x) if level else x
             x = nn.BatchNorm(not train, momentum=0.9, use_bias=False, use_scale=False)(x)
             x = Noise()(x, z) if level and max(x.shape[1:3]) <= _LARGEST_NOISE else x
-            modulation = nn.Dense(4 * channels, kernel_init=_FAINT)(style)[:, None, None]
-            scale, shift = jnp.split(modulation, 2, -1)
-            values, gates = jnp.split(x * (1 + scale) + shift, 2, -1)
-            x = values * nn.sigmoid(_STEEPNESS * gates)
+            modulation = nn.Dense(2 * channels, kernel_init=_FAINT)(style)[:, None, None]
+            x = Leaky()(x * (1 + modulation[..., :channels]) + modulation[..., channels:])
         x = Crop(*self.shape[:2])(UpConv(self.shape[2], gain=0.3)(x))
-        x += self.param("bias", nn.initializers.zeros, (1, 1, 1, self.shape[2]))
-        return jnp.tanh(x @ _COLOURS if self.shape[2] == 3 else x)
+        return jnp.tanh(x + self.param("bias", nn.initializers.zeros, (1, 1, 1, self.shape[2])))
 
 
 class Noise(nn.Module):

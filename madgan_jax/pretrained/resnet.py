@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -36,7 +36,7 @@ Layer = Callable[[Array, str, str, int, int, int], Array]
 """`layer(x, convolution, norm, channels, side, stride)`: one convolution and its batch norm."""
 
 
-def resnet18(weights: str | os.PathLike[str] | None = None, blocks: Literal[1, 2] = 2) -> Frozen:
+def resnet18(weights: str | os.PathLike[str] | None = None) -> Frozen:
     """ResNet-18 as trained on ImageNet: from images in [-1, 1] to features at three depths.
 
     Their sides are a quarter, an eighth and a sixteenth of the image's.
@@ -44,7 +44,6 @@ def resnet18(weights: str | os.PathLike[str] | None = None, blocks: Literal[1, 2
     Args:
         weights: A `.safetensors` or `.pth` file with timm's or torchvision's layer names. By
             default timm's are downloaded, when they are first needed.
-        blocks: How many of each stage's two residual blocks run. One takes half the arithmetic.
     """
 
     def load() -> dict[str, Any]:
@@ -54,7 +53,7 @@ def resnet18(weights: str | os.PathLike[str] | None = None, blocks: Literal[1, 2
             raise MadganError(f"the backbone {path} is not a file; {_WAYS_OUT}")
         return _folded(load_variables(ResNet18(), path))
 
-    return Frozen(functools.partial(_apply, blocks=blocks), load, _shapes())
+    return Frozen(_apply, load, _shapes())
 
 
 class ResNet18(nn.Module):
@@ -69,12 +68,12 @@ class ResNet18(nn.Module):
         return _stages(layer, images)
 
 
-def _stages(layer: Layer, images: Array, blocks: int = 2) -> tuple[Array, ...]:
+def _stages(layer: Layer, images: Array) -> tuple[Array, ...]:
     x = ((images + 1) / 2 - _MEAN) / _DEVIATION  # Grey spreads over the three channels.
     x = nn.relu(_max_pooled(layer(x, "conv1", "bn1", _WIDTHS[0], 7, 2)))
     stages = []
     for stage, width in enumerate(_WIDTHS, 1):
-        for block in range(blocks):
+        for block in range(2):
             at, stride = f"layer{stage}.{block}.", 2 if stage > 1 and not block else 1
             hidden = nn.relu(layer(x, at + "conv1", at + "bn1", width, 3, stride))
             if stride > 1:
@@ -94,14 +93,14 @@ def _max_pooled(x: Array) -> Array:
     return x
 
 
-def _apply(weights: dict[str, Any], images: Array, blocks: int) -> tuple[Array, ...]:
+def _apply(weights: dict[str, Any], images: Array) -> tuple[Array, ...]:
     def layer(x: Array, name: str, norm: str, channels: int, side: int, stride: int) -> Array:
         kernel, bias = weights[name]
         padding, layout = [(side // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
         x = lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, dimension_numbers=layout)
         return x + bias
 
-    return _stages(layer, images.astype(jnp.float32), blocks)
+    return _stages(layer, images.astype(jnp.float32))
 
 
 def _folded(variables: dict[str, Any]) -> dict[str, Any]:

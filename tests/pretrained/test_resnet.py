@@ -61,8 +61,7 @@ def test_a_run_samples_offline_and_trains_offline_without_a_backbone(images, mad
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("blocks", [1, 2])
-def test_against_torchvision(blocks):
+def test_against_torchvision():
     models, torch = pytest.importorskip("torchvision.models"), pytest.importorskip("torch")
     network = models.resnet18().eval()
     tensors = safetensors.numpy.load_file(resnet.PUBLISHED.fetch())
@@ -72,6 +71,6 @@ def test_against_torchvision(blocks):
     x = torch.tensor(x).float().permute(0, 3, 1, 2)
     with torch.no_grad():
         x = network.maxpool(network.relu(network.bn1(network.conv1(x))))
-        for i, ours in enumerate(jax.jit(mg.resnet18(blocks=blocks))(images), 1):
-            x = getattr(network, f"layer{i}")[:blocks](x)
+        for i, ours in enumerate(jax.jit(mg.resnet18())(images), 1):
+            x = getattr(network, f"layer{i}")(x)
             assert_close(ours, x.permute(0, 2, 3, 1).numpy(), 1e-3)

@@ -6,7 +6,7 @@ from madgan_jax.pretrained.resnet import resnet18
 
 
 def _projected(d: Body) -> nets.ProjectedDiscriminator:
-    backbone = d.backbone and resnet18(None if d.backbone == BACKBONE else d.backbone, blocks=1)
+    backbone = d.backbone and resnet18(None if d.backbone == BACKBONE else d.backbone)
     return nets.ProjectedDiscriminator(backbone or None, d.width, d.norm, d.dropout, d.patches)
 
 
