@@ -29,7 +29,6 @@ ARMS = {
     **_SETS,
     **{f"{name}-balanced": arm | {"method": "balanced"} for name, arm in _SETS.items()},
     "scenes-100": {"data": scores.Subset("scenes", 100)},
-    "scenes-100-small": {"data": scores.Subset("scenes", 100), "size": 32},
     "scenes-128": {"data": "large-scenes", "size": 128},
     "mnist": {"data": "mnist"},
     "mnist-instance": {"data": "mnist", "method": "instance"},

@@ -47,7 +47,7 @@ def parents_of(scores: np.ndarray, order: tuple[int, ...]) -> tuple[tuple[int, .
     views = [scores[:, order].T, np.square(scores[:, order].T)]
     views = [(x - x.mean(1, keepdims=True)) / (x.std(1, keepdims=True) + 1e-9) for x in views]
     blocks = (
-        sum(np.abs(x[i : i + _BLOCK] @ x[: i + _BLOCK].T) for x in views)
+        np.sum([np.abs(x[i : i + _BLOCK] @ x[: i + _BLOCK].T) for x in views], 0)
         for i in range(0, len(order), _BLOCK)
     )
     strengths = itertools.chain.from_iterable(blocks)
